@@ -1,9 +1,10 @@
-// The bulk work of the text format: numbers to and from text, and category sets to and from
-// bitmaps. Python knows the rest of the format.
+// The trees of the text format, which are nearly all of it. Python knows the header and the footer.
+//
+// A tree is a line "Tree=..." and then lines "key=numbers", mostly named after the members of Tree.
+// Its category sets are bitmaps, in which bit v % 32 of word v / 32 stands for the category v.
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,26 +14,15 @@
 
 namespace leafwise {
 
-// Each list as a line of numbers with spaces between them, which reads back exactly.
-std::string FormatLines(const Context& context, const RaggedView& lists);
+// A block of text for each tree. Every number in it reads back exactly.
+std::vector<std::string> TreesToText(const Context& context, const Model& model);
 
-struct TreeBlocks {
-  std::vector<Ragged> lists;   // By key, a list for each tree. An absent line gives an empty one.
-  std::vector<int64_t> sizes;  // By tree, in bytes.
+struct ParsedTrees {
+  TreeList trees;              // Model::Validate has yet to check them.
+  std::vector<int64_t> sizes;  // Of their blocks, in bytes.
 };
 
-// Reads the lines "key=numbers" that follow each line "Tree=...", up to "end of trees".
-TreeBlocks ParseTreeBlocks(const Context& context, std::string_view text,
-                           std::span<const std::string> keys);
-
-// For each tree: its sets end to end, and where in that list they start and end.
-struct Sets {
-  Ragged boundaries;
-  Ragged members;
-};
-
-// In a bitmap, bit v % 32 of word v / 32 stands for the category v.
-Sets ToBitmaps(const RaggedView& boundaries, const RaggedView& categories);
-Sets FromBitmaps(const RaggedView& boundaries, const RaggedView& words);
+// Reads the blocks in `text`, up to the line "end of trees".
+ParsedTrees TreesFromText(const Context& context, std::string_view text);
 
 }  // namespace leafwise

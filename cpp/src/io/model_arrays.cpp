@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <limits>
-#include <type_traits>
 #include <variant>
 
 #include "leafwise/error.h"
@@ -44,15 +42,9 @@ void Append(double value, std::vector<double>& values) { values.push_back(value)
 
 template <typename T>
 void Assign(const char* name, std::span<const double> values, std::vector<T>& list) {
-  if constexpr (std::is_integral_v<T>) {
-    for (const double value : values) {
-      if (!IsExactInteger(value) || value < static_cast<double>(std::numeric_limits<T>::min()) ||
-          value > static_cast<double>(std::numeric_limits<T>::max())) {
-        Refuse("A tree's ", name, " holds ", value, ", which is not an integer in its range");
-      }
-    }
-  }
-  list.assign(values.begin(), values.end());
+  list.resize(values.size());
+  std::ranges::transform(values, list.begin(),
+                         [&](double value) { return ToArrayElement<T>(name, value); });
 }
 
 void Assign(const char* name, std::span<const double> values, double& value) {
@@ -87,14 +79,13 @@ Ragged GatherTreeArray(const Model& model, std::string_view name) {
   return lists;
 }
 
-std::vector<std::shared_ptr<const Tree>> TreesFromArrays(const Context& context,
-                                                         std::span<const RaggedView> arrays) {
+TreeList TreesFromArrays(const Context& context, std::span<const RaggedView> arrays) {
   LEAFWISE_ASSERT(arrays.size() == std::size(kTreeArrays));
   const int64_t num_trees = arrays[0].size();
   for (const RaggedView& array : arrays) {
     if (array.size() != num_trees) Refuse("The model's arrays disagree on the number of trees");
   }
-  std::vector<std::shared_ptr<const Tree>> trees(num_trees);
+  TreeList trees(num_trees);
   ParallelFor(context, num_trees, [&](int64_t index, int) {
     auto tree = std::make_shared<Tree>();
     for (size_t i = 0; i < arrays.size(); ++i) {
@@ -106,6 +97,20 @@ std::vector<std::shared_ptr<const Tree>> TreesFromArrays(const Context& context,
     trees[index] = std::move(tree);
   });
   return trees;
+}
+
+void KeepLightGbmZeroRule(TreeList& trees) {
+  for (auto& tree : trees) {
+    if (tree->threshold.size() != tree->decision_type.size()) continue;  // Validate names it.
+    std::shared_ptr<Tree> moved;
+    for (int node = 0; node < std::ssize(tree->threshold); ++node) {
+      const double threshold = tree->threshold[node];
+      if (!(std::abs(threshold) < kZeroThreshold) || tree->is_categorical(node)) continue;
+      if (!moved) moved = std::make_shared<Tree>(*tree);
+      moved->threshold[node] = threshold < 0 ? -kZeroThreshold : kZeroThreshold;
+    }
+    if (moved) tree = std::move(moved);
+  }
 }
 
 }  // namespace leafwise

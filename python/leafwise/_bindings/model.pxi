@@ -54,6 +54,7 @@ cdef extern from "leafwise/model_arrays.h" namespace "leafwise" nogil:
     Ragged GatherTreeArray(const CppModel&, string) except +translate_exception
     vector[shared_ptr[const CppTree]] TreesFromArrays(
         const Context&, const vector[RaggedView]&) except +translate_exception
+    void KeepLightGbmZeroRule(vector[shared_ptr[const CppTree]]&) except +translate_exception
 
 
 cdef extern from *:
@@ -98,6 +99,27 @@ cdef RaggedView ragged_view(const double[::1] values, const int64_t[::1] offsets
         view.values = read_only_span[double](&values[0], values.shape[0])
     view.offsets = read_only_span[int64_t](&offsets[0], offsets.shape[0])
     return view
+
+
+@cython.final
+@cython.auto_pickle(False)
+cdef class UncheckedTrees:
+    cdef vector[shared_ptr[const CppTree]] trees
+
+    def keep_lightgbm_zero_rule(self):
+        KeepLightGbmZeroRule(self.trees)
+
+
+def trees_from_arrays(arrays):
+    cdef vector[RaggedView] views
+    kept = [arrays[name] for name in Model.tree_array_names()]
+    for values, offsets in kept:
+        views.push_back(ragged_view(values, offsets))
+    cdef UncheckedTrees result = UncheckedTrees()
+    cdef Context context = make_context(0)
+    with nogil:
+        result.trees = TreesFromArrays(context, views)
+    return result
 
 
 @cython.final
@@ -173,8 +195,8 @@ cdef class Model:
         return [name.decode() for name in TreeArrayNames()]
 
     @staticmethod
-    def from_arrays(arrays, features, int num_class, str objective, cpp_bool average_output,
-                    initial_scores=(), dart_weights=(), objective_state=()):
+    def from_trees(UncheckedTrees trees not None, features, int num_class, str objective,
+                   cpp_bool average_output, initial_scores=(), dart_weights=(), objective_state=()):
         cdef Model result = Model()
         cdef CppModel* model = &result.model
         cdef FeatureInfo info
@@ -187,14 +209,9 @@ cdef class Model:
         model.initial_scores = initial_scores
         model.dart_weights = dart_weights
         model.objective_state = objective_state
-
-        cdef vector[RaggedView] views
-        kept = [arrays[name] for name in Model.tree_array_names()]
-        for values, offsets in kept:
-            views.push_back(ragged_view(values, offsets))
+        model.trees = trees.trees
         cdef Context context = make_context(0)
         with nogil:
-            model.trees = TreesFromArrays(context, views)
             model.Validate(context)
         return result
 

@@ -10,6 +10,14 @@ _Ragged: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int64]]
 _FeatureInfo: TypeAlias = tuple[bool, float, float, list[int]]
 
 @final
+class UncheckedTrees:
+    """Trees as a file gave them, which `Model.from_trees` checks."""
+
+    def keep_lightgbm_zero_rule(self) -> None: ...
+
+def trees_from_arrays(arrays: Mapping[str, _Ragged]) -> UncheckedTrees: ...
+
+@final
 class Model:
     """An immutable sum of trees. It pickles compactly and exactly."""
 
@@ -42,8 +50,8 @@ class Model:
     @staticmethod
     def tree_array_names() -> list[str]: ...
     @staticmethod
-    def from_arrays(
-        arrays: Mapping[str, _Ragged],
+    def from_trees(
+        trees: UncheckedTrees,
         features: Sequence[_FeatureInfo],
         num_class: int,
         objective: str,

@@ -3,57 +3,32 @@ from libcpp.string_view cimport string_view
 
 
 cdef extern from "leafwise/model_text.h" namespace "leafwise" nogil:
-    cdef cppclass TreeBlocks:
-        vector[Ragged] lists
+    cdef cppclass ParsedTrees:
+        vector[shared_ptr[const CppTree]] trees
         vector[int64_t] sizes
 
-    cdef cppclass Sets:
-        Ragged boundaries
-        Ragged members
-
-    string FormatLines(const Context&, const RaggedView&) except +translate_exception
-    TreeBlocks ParseTreeBlocks(const Context&, string_view,
-                               const vector[string]&) except +translate_exception
-    Sets ToBitmaps(const RaggedView&, const RaggedView&) except +translate_exception
-    Sets FromBitmaps(const RaggedView&, const RaggedView&) except +translate_exception
+    vector[string] TreesToText(const Context&, const CppModel&) except +translate_exception
+    ParsedTrees TreesFromText(const Context&, string_view) except +translate_exception
 
 
-def format_lines(array):
-    cdef RaggedView view = ragged_view(array[0], array[1])
+def trees_to_text(Model model not None):
     cdef Context context = make_context(0)
-    cdef string text
+    cdef vector[string] blocks
     with nogil:
-        text = FormatLines(context, view)
-    return text.decode().split("\n")[:-1]
+        blocks = TreesToText(context, model.model)
+    return [blocks[index].decode("ascii") for index in range(blocks.size())]
 
 
-def parse_tree_blocks(str text, keys):
+def trees_from_text(str text not None):
     cdef Py_ssize_t size
     cdef const char* data = PyUnicode_AsUTF8AndSize(text, &size)
-    cdef vector[string] names = [key.encode() for key in keys]
     cdef Context context = make_context(0)
-    cdef TreeBlocks blocks
+    cdef ParsedTrees parsed
     with nogil:
-        blocks = ParseTreeBlocks(context, string_view(data, size), names)
-    lists = {}
-    for index, key in enumerate(keys):
-        lists[key] = ragged_to_arrays(blocks.lists[index])
-        # The next array reuses this memory, which saves page faults.
-        blocks.lists[index].values.clear()
-        blocks.lists[index].values.shrink_to_fit()
-    return lists, blocks.sizes
-
-
-def to_bitmaps(boundaries, categories):
-    cdef Sets sets = ToBitmaps(
-        ragged_view(boundaries[0], boundaries[1]), ragged_view(categories[0], categories[1]))
-    return ragged_to_arrays(sets.boundaries), ragged_to_arrays(sets.members)
-
-
-def from_bitmaps(boundaries, words):
-    cdef Sets sets = FromBitmaps(
-        ragged_view(boundaries[0], boundaries[1]), ragged_view(words[0], words[1]))
-    return ragged_to_arrays(sets.boundaries), ragged_to_arrays(sets.members)
+        parsed = TreesFromText(context, string_view(data, size))
+    cdef UncheckedTrees result = UncheckedTrees()
+    result.trees = move(parsed.trees)
+    return result, parsed.sizes
 
 
 def parameter_value(str name, str text):

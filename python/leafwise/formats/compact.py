@@ -34,7 +34,7 @@ def unpack(packed: dict[str, Any]) -> _core.Model:
         name: (np.frombuffer(*values).astype(np.float64), offsets_of(np.frombuffer(*sizes)))
         for name, (values, sizes) in packed["arrays"].items()
     }
-    return _core.Model.from_arrays(arrays, **packed["header"])
+    return _core.Model.from_trees(_core.trees_from_arrays(arrays), **packed["header"])
 
 
 def _narrowed(values: NDArray[Any]) -> tuple[bytes, str]:

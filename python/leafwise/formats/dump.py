@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from itertools import accumulate
 from typing import Any
 
-from leafwise import _trees
+from leafwise import _core, _trees
 from leafwise._trees import Tree
 from leafwise.errors import LightGBMError
 from leafwise.formats.saved_model import LIGHTGBM_VERSION, SavedModel, assemble
@@ -78,11 +78,12 @@ def from_dump(dump: Mapping[str, Any]) -> SavedModel:
         raise LightGBMError("feature_names must be a list of names")
     trees = [_tree_lists(entry) for entry in dump["tree_info"]]
     constraints = [int(value) for value in dump.get("monotone_constraints", ())]
+    arrays = {name: _trees.ragged([tree[name] for tree in trees]) for name in _trees.ARRAY_NAMES}
     saved = assemble(
         dump,
         names,
         [_feature_info(infos.get(name)) for name in names],
-        {name: _trees.ragged([tree[name] for tree in trees]) for name in _trees.ARRAY_NAMES},
+        _core.trees_from_arrays(arrays),
         extras=dump.get(_EXTRAS_KEY),
         params={"monotone_constraints": constraints} if constraints else {},
         pandas_categorical=dump.get("pandas_categorical"),

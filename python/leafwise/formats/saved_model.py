@@ -4,10 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from leafwise import _core
-from leafwise._trees import Ragged, is_categorical
 from leafwise.errors import LightGBMError
 from leafwise.inspection import feature_importance
 from leafwise.schema import Schema
@@ -15,8 +12,6 @@ from leafwise.schema import Schema
 FORMAT_VERSION = 1
 LIGHTGBM_VERSION = "v4"
 TRAINING_STATE = ("initial_scores", "dart_weights", "objective_state")
-
-_LIGHTGBM_ZERO = float(np.float32(1e-35))
 
 
 @dataclass
@@ -67,7 +62,7 @@ def assemble(
     header: Mapping[str, Any],
     names: Sequence[str],
     features: Sequence[tuple[bool, float, float, list[int]]],
-    arrays: dict[str, Ragged],
+    trees: _core.UncheckedTrees,
     *,
     extras: Mapping[str, Any] | None,
     params: dict[str, Any],
@@ -77,13 +72,13 @@ def assemble(
     if not int(header["max_feature_idx"]) + 1 == len(names) == len(features):
         raise LightGBMError("max_feature_idx, feature_names and feature_infos do not agree")
     if extras is None:
-        _keep_lightgbm_zero_rule(arrays)
+        trees.keep_lightgbm_zero_rule()
         categorical = _categorical_features(features, params)
         schema = Schema.from_lightgbm(names, pandas_categorical, categorical)
-        saved = SavedModel(_model(header, features, arrays, []), schema, params)
+        saved = SavedModel(_model(header, features, trees, []), schema, params)
     else:
         check_version(extras["version"])
-        model = _model(header, features, arrays, [extras[name] for name in TRAINING_STATE])
+        model = _model(header, features, trees, [extras[name] for name in TRAINING_STATE])
         saved = _with_extras(model, extras)
     saved.monotone_constraints()  # Refuses now what would keep it from being saved again.
     return saved
@@ -96,7 +91,7 @@ def _categorical_features(features: Sequence[Any], params: Mapping[str, Any]) ->
 
 
 def _model(
-    header: Mapping[str, Any], features: Any, arrays: dict[str, Ragged], state: list[Any]
+    header: Mapping[str, Any], features: Any, trees: _core.UncheckedTrees, state: list[Any]
 ) -> _core.Model:
     num_class = int(header["num_class"])
     objective = header.get("objective", "")
@@ -106,7 +101,7 @@ def _model(
     if any(int(n) != num_class for n in (*counts, header.get("num_tree_per_iteration", num_class))):
         raise LightGBMError("num_class, num_tree_per_iteration and the objective do not agree")
     average_output = bool(header.get("average_output"))
-    return _core.Model.from_arrays(arrays, features, num_class, objective, average_output, *state)
+    return _core.Model.from_trees(trees, features, num_class, objective, average_output, *state)
 
 
 def _with_extras(model: _core.Model, extras: Mapping[str, Any]) -> SavedModel:
@@ -121,13 +116,3 @@ def _with_extras(model: _core.Model, extras: Mapping[str, Any]) -> SavedModel:
     return SavedModel(
         model, schema, dict(extras["params"]), extras["best_iteration"], dict(extras["state"])
     )
-
-
-def _keep_lightgbm_zero_rule(arrays: dict[str, Ragged]) -> None:
-    """LightGBM reads tiny values as zero. Moving thresholds out from among them does the same."""
-    thresholds, kinds = arrays["threshold"][0], arrays["decision_type"][0]
-    if len(thresholds) != len(kinds):
-        return  # The core names the fault.
-    with np.errstate(invalid="ignore"):
-        tiny = (np.abs(thresholds) < _LIGHTGBM_ZERO) & ~is_categorical(kinds)
-    thresholds[tiny] = np.where(thresholds[tiny] < 0, -_LIGHTGBM_ZERO, _LIGHTGBM_ZERO)

@@ -3,36 +3,11 @@
 import json
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from leafwise import _core
-from leafwise._trees import Ragged, offsets_of, ragged
 from leafwise.errors import LightGBMError
 from leafwise.formats.saved_model import SavedModel, assemble, check_version
-from leafwise.formats.text_writer import (
-    CATEGORY_LINES,
-    EXTRAS_PREFIX,
-    LABELS_PREFIX,
-    LINEAR_LINES,
-    PLAIN_LINES,
-    VERSION_KEY,
-    plain_names,
-)
+from leafwise.formats.text_writer import EXTRAS_PREFIX, LABELS_PREFIX, VERSION_KEY, plain_names
 from leafwise.parameters import PARAMETERS
-
-_TREE_LINES = (
-    *("num_leaves", "num_cat", "is_linear", "shrinkage"),
-    *(*PLAIN_LINES, *CATEGORY_LINES, *LINEAR_LINES),
-)
-# Lines that a tree may leave out, by the line that has as many values, and what they then hold.
-_OPTIONAL_LINES = {
-    "num_leaves": {"num_cat": 0, "cat_boundaries": 0, "is_linear": 0, "shrinkage": 1},
-    "leaf_value": {"leaf_weight": 0, "leaf_count": 0},
-    "split_feature": dict.fromkeys(
-        ("split_gain", "decision_type", "internal_value", "internal_weight", "internal_count"), 0
-    ),
-}
 
 
 def from_text(text: str) -> SavedModel:
@@ -53,12 +28,12 @@ def from_text(text: str) -> SavedModel:
         raise _truncated(EXTRAS_PREFIX if extras is None else LABELS_PREFIX)
 
     names = _words(header["feature_names"])
-    lines, sizes = _core.parse_tree_blocks(text, _TREE_LINES)
+    trees, sizes = _core.trees_from_text(text)
     saved = assemble(
         header,
         names,
         [_feature_info(word) for word in _words(header["feature_infos"])],
-        _tree_arrays(lines),
+        trees,
         extras=extras,
         params=_parameters(footer, header) if extras is None else {},
         pandas_categorical=labels,
@@ -114,45 +89,3 @@ def _parameters(footer: str, header: dict[str, Any]) -> dict[str, Any]:
     if all(column.isdecimal() for column in columns):
         params["categorical_feature"] = list(map(int, columns))
     return params
-
-
-def _tree_arrays(lines: dict[str, Ragged]) -> dict[str, Ragged]:
-    """Adds the arrays that the core has in another form."""
-    for like, defaults in _OPTIONAL_LINES.items():
-        for name, value in defaults.items():
-            lines[name] = _filled_where_empty(lines[name], lines[like], value)
-    lines["cat_boundaries"], lines["categories"] = _core.from_bitmaps(
-        lines["cat_boundaries"], lines["cat_threshold"]
-    )
-    lines["term_boundaries"] = _term_boundaries(lines["num_features"])
-    for name, found in (
-        ("num_leaves", _sizes(lines["leaf_value"])),
-        ("num_cat", _sizes(lines["cat_boundaries"]) - 1),
-        ("is_linear", _sizes(lines["leaf_const"]) > 0),
-    ):
-        if not np.array_equal(lines[name][0], found):
-            raise LightGBMError(f"a tree's {name} does not fit its arrays")
-    return lines
-
-
-def _sizes(array: Ragged) -> NDArray[np.int64]:
-    return array[1][1:] - array[1][:-1]
-
-
-def _filled_where_empty(array: Ragged, like: Ragged, value: float) -> Ragged:
-    if array[1].tobytes() == like[1].tobytes():
-        return array
-    sizes = _sizes(array)
-    filled_sizes = np.where(sizes, sizes, _sizes(like))
-    values = np.full(filled_sizes.sum(), float(value))
-    values[np.repeat(sizes > 0, filled_sizes)] = array[0]
-    return values, offsets_of(filled_sizes)
-
-
-def _term_boundaries(term_counts: Ragged) -> Ragged:
-    counts, offsets = term_counts
-    if not len(counts):
-        return term_counts
-    with np.errstate(all="ignore"):
-        by_tree = np.split(counts, offsets[1:-1])
-        return ragged([[0, *np.cumsum(tree).tolist()] if len(tree) else () for tree in by_tree])

@@ -2,14 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from leafwise import _core
-from leafwise._trees import ARRAY_NAMES, ragged
 from leafwise.formats.saved_model import FORMAT_VERSION, LIGHTGBM_VERSION, SavedModel
 from leafwise.parameters import PARAMETERS
 
@@ -17,15 +13,6 @@ EXTRAS_PREFIX = "leafwise:"
 LABELS_PREFIX = "pandas_categorical:"
 # In the header, it shows that a file without our record has lost its end.
 VERSION_KEY = "leafwise_format"
-
-# The lines of a tree that are arrays of the core under the same name, in the file's order.
-PLAIN_LINES = (
-    *("split_feature", "split_gain", "threshold", "decision_type", "left_child", "right_child"),
-    *("leaf_value", "leaf_weight", "leaf_count"),
-    *("internal_value", "internal_weight", "internal_count"),
-)
-CATEGORY_LINES = ("cat_boundaries", "cat_threshold")
-LINEAR_LINES = ("leaf_const", "num_features", "leaf_features", "leaf_coeff")
 
 # What LightGBM would take for a separator, or copy into JSON without escaping.
 _UNSAFE_IN_NAMES = re.compile(r'[\s",:\[\]{}\\\x00-\x1f\x7f\ud800-\udfff]')
@@ -51,7 +38,7 @@ def to_text(saved: SavedModel, importance_type: str = "split") -> str:
     """A model file. Every number in it reads back exactly."""
     model = saved.model
     names = plain_names(saved.schema.names)
-    blocks = list(_tree_blocks(model))
+    blocks = _core.trees_to_text(model)
     constraints = saved.monotone_constraints()
     importances = sorted(saved.importances(importance_type), key=lambda item: -item[1])
     header = [
@@ -101,32 +88,6 @@ def _feature_info(used: bool, low: float, high: float, categories: list[int]) ->
     if not used:
         return "none"
     return ":".join(map(str, categories)) if categories else f"[{low!r}:{high!r}]"
-
-
-def _tree_blocks(model: _core.Model) -> Iterator[str]:
-    arrays = {name: model.tree_array(name) for name in ARRAY_NAMES}
-    arrays["cat_boundaries"], arrays["cat_threshold"] = _core.to_bitmaps(
-        arrays["cat_boundaries"], arrays.pop("categories")
-    )
-    terms, offsets = arrays.pop("term_boundaries")
-    arrays["num_features"] = ragged(
-        [np.diff(terms[a:b]) if b > a else () for a, b in pairwise(offsets.tolist())]
-    )
-    lines = {name: _core.format_lines(array) for name, array in arrays.items()}
-    num_leaves = np.diff(arrays["leaf_value"][1]).tolist()
-    for tree, num_boundaries in enumerate(np.diff(arrays["cat_boundaries"][1]).tolist()):
-        is_linear = bool(lines["leaf_const"][tree])
-        first = PLAIN_LINES + CATEGORY_LINES * (num_boundaries > 1)
-        last = (*LINEAR_LINES * is_linear, "shrinkage")
-        yield "".join(
-            [
-                f"Tree={tree}\nnum_leaves={num_leaves[tree]}\nnum_cat={num_boundaries - 1}\n",
-                *[f"{name}={lines[name][tree]}\n" for name in first],
-                f"is_linear={is_linear:d}\n",
-                *[f"{name}={lines[name][tree]}\n" for name in last],
-                "\n\n",
-            ]
-        )
 
 
 def _parameter_lines(params: dict[str, Any]) -> list[str]:
