@@ -65,7 +65,7 @@ class BatchSource(Source):
 
         wanted = rows.astype(np.int64)
         sample = stacked(self._pass(sample_of), len(rows), schema, config)
-        return sample, None, self.tables_to_bin(schema, config)
+        return sample, None, self.tables(schema)
 
     def _survey(self, base: Schema | None, fields: FieldGatherer | None = None) -> Outline:
         outline: Outline | None = None

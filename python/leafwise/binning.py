@@ -145,7 +145,7 @@ def bins_of_sample(
 
 def apply_bins(source: Source, like: Binned, config: _core.Config) -> Binned:
     """Bins `source` as `like` was."""
-    tables = source.tables_to_bin(like.schema, config)
+    tables = source.tables(like.schema)
     return replace(like, data=_bin_rows(like.data.bins, source, tables, like.schema, config))
 
 

@@ -87,7 +87,7 @@ def dataset_of(
     dataset = Dataset(parts, params=agreed.params, free_raw_data=False, **fields)
     source = open_data(parts, config, agreed.schema)
     own = Fields(source.num_rows, source.fields | fields, places)
-    data = agreed.bins.apply(config, source.num_rows, source.tables_to_bin(agreed.schema, config))
+    data = agreed.bins.apply(config, source.num_rows, source.tables(agreed.schema))
     binned = Binned(data, agreed.schema, bin_options(config, own))
     dataset._keep(replace(binned, params=agreed.params), own)
     dataset._has_fixed_bins = True

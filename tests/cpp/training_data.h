@@ -59,7 +59,8 @@ inline int BinAt(const Dataset& data, int feature, uint32_t row) {
   if (column.storage == BinColumn::Storage::kShorts) return column.shorts[row];
   const auto entry = std::lower_bound(column.rows.begin(), column.rows.end(), row);
   const bool is_listed = entry != column.rows.end() && *entry == row;
-  return is_listed ? column.shorts[entry - column.rows.begin()] : data.mapper(feature).common_bin;
+  return is_listed ? column.BinOfEntry(entry - column.rows.begin(), data.mapper(feature))
+                   : data.mapper(feature).common_bin;
 }
 
 }  // namespace leafwise

@@ -45,11 +45,13 @@ class TransposedTable {
   ValueType type_;
 };
 
+std::vector<int64_t> CountColumnEntries(const Context& context, const SparseTable& by_row);
+
 // Draws among the rows that have weight, just as if the others were not there.
 RowSample ChooseSample(const Config& config, int64_t num_rows,
                        std::span<const double> weights = {});
 
-// A sparse table must be by column, here and below.
+// A sparse table must be by column.
 Dataset::Mappers FindBinMappers(const Context& context, const Config& config, const Table& table,
                                 const RowSample& sample, const FeatureRules& rules = {});
 
@@ -65,6 +67,8 @@ class DatasetBuilder {
 
  private:
   void AppendDense(const Context& context, const DenseTable& batch);
+  void AppendSlabs(const Context& context, const SparseTable& batch);
+  void ReserveEntries(const Context& context, const SparseTable& by_row);
   void AppendSparse(const Context& context, const SparseTable& batch);
   // `values` and `bins` are scratch space.
   void AppendSparseColumn(const SparseTable& batch, int64_t feature, Buffer<double>& values,
@@ -82,7 +86,7 @@ class DatasetBuilder {
 // batches add up, modulo 2^64, to that of the whole, whatever their types and layouts.
 uint64_t Fingerprint(const Context& context, const Table& table, int64_t first_row);
 
-// All the steps, for a table that is whole.
+// All the steps, for a table that is whole. A sparse one must be by column.
 std::shared_ptr<const Dataset> BuildDataset(const Context& context, const Config& config,
                                             const Table& table, const FeatureRules& rules = {},
                                             std::span<const double> weights = {});

@@ -44,6 +44,12 @@ struct BinColumn {
   Buffer<uint16_t> shorts;
   Buffer<uint32_t> rows;
   ValueColumn exact;  // Empty unless the mapper keeps values.
+
+  // A sparse feature with two bins, such as one of a one-hot block, needs no `shorts`.
+  static bool ListsBins(const BinMapper& mapper) { return mapper.num_bins() > 2; }
+  int BinOfEntry(size_t entry, const BinMapper& mapper) const {
+    return shorts.empty() ? 1 - mapper.common_bin : shorts[entry];
+  }
 };
 
 // Binned features, column by column. It does not change once built; labels live in Metadata.

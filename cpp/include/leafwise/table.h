@@ -71,11 +71,15 @@ struct SparseTable {
   IndexArray indices;
   Column values;  // One for each index.
 
+  int64_t num_entries() const { return offsets[offsets.size - 1] - offsets[0]; }
+  // Of a table by row.
+  SparseTable Rows(int64_t begin, int64_t end) const;
+
   // Refuses offsets or indices that are out of order or range.
   void Validate() const;
 };
 
-// Binning takes sparse tables by column, and prediction by row.
+// Bins are found from sparse tables by column, and prediction takes them by row.
 using Table = std::variant<DenseTable, SparseTable>;
 
 int64_t NumRows(const Table& table);

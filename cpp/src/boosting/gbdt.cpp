@@ -27,6 +27,9 @@ bool HasSmallTrees(const Config& config, const Dataset& data) {
          data.num_rows() * data.num_features() <= max_cells;
 }
 
+// With fewer rows the gradients take little memory, and are quicker to read from the cache.
+constexpr int64_t kFewestRowsToDerive = 1 << 19;
+
 bool HasSplit(const Tree& tree) { return tree.num_leaves() > 1; }
 
 const CudaEngine& EngineOnDevice(SerialTreeLearner& learner) {
@@ -163,11 +166,37 @@ GBDT::Plan GBDT::PlanFromConstants(std::vector<double> constants, double shrinka
   if (constants.empty() && !train.metadata()->init_scores.empty()) {
     return {train.metadata()->init_scores, shrinkage, {}};
   }
+  if (DerivesGradients()) return {{}, shrinkage, constants, constants.empty() ? 0 : constants[0]};
   storage->resize(train.num_scores());
   for (int k = 0; k < model_.num_class; ++k) {
     std::ranges::fill(train.OfClass(std::span(*storage), k), constants.empty() ? 0 : constants[k]);
   }
   return {*storage, shrinkage, std::move(constants)};
+}
+
+// Working a gradient out each time that the learner reads it saves 16 bytes a row.
+bool GBDT::DerivesGradients() const {
+  const Objective* objective = setup_->objective.get();
+  const bool others_read_them =
+      setup_->device || watched_ || config().linear_tree || config().data_sample_strategy == "goss";
+  const ScoredSet& train = sets_.front();
+  return train.num_rows() >= kFewestRowsToDerive && objective && objective->is_pointwise() &&
+         !objective->renews_leaves() && !others_read_them && !train.metadata()->is_share();
+}
+
+Gradients GBDT::GradientsOf(const Plan& plan, int class_index) const {
+  const auto stored = [&](std::span<const double> gradients, std::span<const double> hessians) {
+    const ScoredSet& train = sets_.front();
+    return Gradients{train.OfClass(gradients, class_index), train.OfClass(hessians, class_index)};
+  };
+  if (setup_->device) return stored(setup_->device->gradients(), setup_->device->hessians());
+  if (!gradients_.empty()) return stored(gradients_, hessians_);
+  const auto derive = [this, &plan](int64_t first, int count, double* gradients, double* hessians) {
+    std::span<const double> scores = ScoresOf(plan).subspan(first, count);
+    if (plan.only_score) scores = {gradients, std::fill_n(gradients, count, *plan.only_score)};
+    setup_->objective->DeriveRows(first, scores, gradients, hessians);
+  };
+  return {{}, {}, derive, !setup_->objective->has_unit_hessian()};
 }
 
 void GBDT::ComputeGradients(const Context& context, const Plan& plan) {
@@ -205,6 +234,11 @@ bool GBDT::TrainOneIteration(const Context& given) {
   return WithinBudget(given, [&](const Context& context) {
     Buffer<double> storage;
     Plan plan = PlanIteration(context, &storage);
+    if (DerivesGradients()) {
+      gradients_ = Buffer<double>();
+      hessians_ = Buffer<double>();
+      return Boost(context, std::move(plan));
+    }
     ComputeGradients(context, plan);
     if (!objective->renews_leaves()) {
       plan.scores = {};
@@ -235,7 +269,9 @@ bool GBDT::TrainOneIteration(const Context& context, std::span<const double> gra
 void GBDT::ScoresForGradients(const Context& context, std::span<double> scores) {
   LEAFWISE_ASSERT(scores.size() == sets_.front().num_scores());
   Buffer<double> storage;
-  std::ranges::copy(ScoresOf(PlanIteration(context, &storage)), scores.begin());
+  const Plan plan = PlanIteration(context, &storage);
+  std::ranges::copy(ScoresOf(plan), scores.begin());
+  if (plan.only_score) std::ranges::fill(scores, *plan.only_score);
 }
 
 bool GBDT::Boost(const Context& context, Plan plan) {
@@ -265,6 +301,10 @@ bool GBDT::Boost(const Context& context, Plan plan) {
   if (device) {
     gradients_.resize(sets_.front().num_scores());
     device->CopyGradientsTo(gradients_);
+  } else if (const Gradients unstored = GradientsOf(plan, 0); unstored.derive) {
+    gradients_.resize(sets_.front().num_rows());
+    hessians_.resize(gradients_.size());
+    unstored.derive(0, static_cast<int>(gradients_.size()), gradients_.data(), hessians_.data());
   }
   if (model_.num_class == 1) CheckGainsDoNotUnderflow(context, gradients_);
   // A model always has an iteration, and the best constant is all that this one can give.
@@ -321,11 +361,8 @@ std::vector<Tree> GBDT::GrowTrees(const Context& context, const Plan& plan,
 Tree GBDT::GrowTree(const Context& context, SerialTreeLearner& learner, const Plan& plan,
                     std::span<const uint8_t> bag, int class_index) {
   const ScoredSet& train = sets_.front();
-  const cuda::DeviceRounds* device = setup_->device.get();
-  const Gradients gradients = {
-      train.OfClass<const double>(device ? device->gradients() : gradients_, class_index),
-      train.OfClass<const double>(device ? device->hessians() : hessians_, class_index)};
-  if (device && watched_)
+  const Gradients gradients = GradientsOf(plan, class_index);
+  if (setup_->device && watched_)
     Refuse("A split cannot be explained on a GPU. device=cpu grows the same trees");
   const uint64_t key = round().Key() * model_.num_class + class_index;
   Tree tree = watched_ && watched_->class_index == class_index

@@ -47,7 +47,8 @@ class GBDT : public Boosting {
     std::span<const double>
         scores;  // Where their gradients are taken, if not at the training set's.
     double shrinkage;
-    std::vector<double> biases;  // By class; may be empty.
+    std::vector<double> biases;             // By class; may be empty.
+    std::optional<double> only_score = {};  // Instead of `scores`, if the gradients are derived.
   };
 
   // Changes neither the model nor the scores. `storage` lasts as long as the plan.
@@ -87,6 +88,8 @@ class GBDT : public Boosting {
   std::span<const double> ScoresOf(const Plan& plan) const {
     return plan.scores.empty() ? sets_.front().scores() : plan.scores;
   }
+  bool DerivesGradients() const;
+  Gradients GradientsOf(const Plan& plan, int class_index) const;
   void ComputeGradients(const Context& context, const Plan& plan);
   template <typename Iterate>
   bool WithinBudget(const Context& context, Iterate iterate);

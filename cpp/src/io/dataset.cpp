@@ -26,12 +26,13 @@ void TakeEntries(const Entries& whole, Values Entries::* values, std::span<const
   size_t size = 0;
   for (const uint32_t row : whole.rows) size += places[row + 1] - places[row];
   subset.rows.resize(size);
-  (subset.*values).resize(size);
+  const bool has_values = !(whole.*values).empty();
+  (subset.*values).resize(has_values ? size : 0);
   for (size_t entry = 0, at = 0; at < size; ++entry) {
     const uint32_t row = whole.rows[entry];
     for (uint32_t place = places[row]; place < places[row + 1]; ++place, ++at) {
       subset.rows[at] = place;
-      (subset.*values)[at] = (whole.*values)[entry];
+      if (has_values) (subset.*values)[at] = (whole.*values)[entry];
     }
   }
 }

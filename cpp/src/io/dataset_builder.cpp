@@ -20,27 +20,31 @@ using Storage = BinColumn::Storage;
 constexpr int64_t kTasksPerWave = 32;
 // So few are binned one by one sooner than a Binner is made.
 constexpr size_t kFewEntries = 64;
+// A sparse table by row is turned by column a slab at a time, which bounds the copy. Each column
+// costs time in each slab, so it must have some entries there.
+constexpr int64_t kSlabEntries = 1 << 20;
+constexpr int64_t kSlabEntriesPerColumn = 256;
 
 // Lists the rows that are outside the common bin.
 template <typename RowAt>
-void AppendEntries(std::span<const uint16_t> bins, int common_bin, RowAt row_at,
+void AppendEntries(std::span<const uint16_t> bins, const BinMapper& mapper, RowAt row_at,
                    BinColumn& column) {
-  const size_t old_size = column.rows.size();
-  const size_t count = bins.size() - std::ranges::count(bins, static_cast<uint16_t>(common_bin));
-  column.rows.resize(old_size + count);
-  column.shorts.resize(old_size + count);
-  uint32_t* rows = column.rows.data() + old_size;
-  uint16_t* shorts = column.shorts.data() + old_size;
-  if (count == bins.size()) {
-    for (size_t i = 0; i < count; ++i) rows[i] = static_cast<uint32_t>(row_at(i));
-    std::ranges::copy(bins, shorts);
-    return;
-  }
-  for (size_t i = 0, kept = 0; kept < count; ++i) {
-    rows[kept] = static_cast<uint32_t>(row_at(i));
-    shorts[kept] = bins[i];
-    kept += bins[i] != common_bin;
-  }
+  const auto common_bin = static_cast<uint16_t>(mapper.common_bin);
+  const size_t count = bins.size() - std::ranges::count(bins, common_bin);
+  const auto append = [&]<typename T>(Buffer<T>& list, auto item_at) {
+    list.resize(list.size() + count);
+    T* items = list.data() + list.size() - count;
+    if (count == bins.size()) {
+      for (size_t i = 0; i < count; ++i) items[i] = static_cast<T>(item_at(i));
+      return;
+    }
+    for (size_t i = 0, kept = 0; kept < count; ++i) {
+      items[kept] = static_cast<T>(item_at(i));
+      kept += bins[i] != common_bin;
+    }
+  };
+  append(column.rows, row_at);
+  if (BinColumn::ListsBins(mapper)) append(column.shorts, [&](size_t i) { return bins[i]; });
 }
 
 void MoveEntries(BinColumn& from, BinColumn& to) {
@@ -77,10 +81,12 @@ void DatasetBuilder::Append(const Context& context, const Table& batch) {
   if (NumRows(batch) > num_rows_ - rows_done_) {
     Refuse("The data gave more than the ", num_rows_, " rows that it announced");
   }
-  if (const auto* dense = std::get_if<DenseTable>(&batch)) {
-    AppendDense(context, *dense);
+  const auto* sparse = std::get_if<SparseTable>(&batch);
+  if (sparse && sparse->by_row) return AppendSlabs(context, *sparse);
+  if (sparse) {
+    AppendSparse(context, *sparse);
   } else {
-    AppendSparse(context, std::get<SparseTable>(batch));
+    AppendDense(context, std::get<DenseTable>(batch));
   }
   AppendValues(context, batch, rows_done_, *mappers_, columns_);
   rows_done_ += NumRows(batch);
@@ -125,12 +131,11 @@ void DatasetBuilder::AppendDense(const Context& context, const DenseTable& batch
               values.data(), values.size(), non_zeros.data(), places.data());
           binner.ToBins(std::span(non_zeros).first(size), bins.data());
           const auto row_at = [&](size_t i) { return at + places[i]; };
-          AppendEntries(std::span(bins).first(size), mapper.common_bin, row_at,
-                        sparse_columns[feature]);
+          AppendEntries(std::span(bins).first(size), mapper, row_at, sparse_columns[feature]);
         } else {
           binner.ToBins(values, bins.data());
           const auto row_at = [&](size_t i) { return at + i; };
-          AppendEntries(std::span(bins).first(values.size()), mapper.common_bin, row_at,
+          AppendEntries(std::span(bins).first(values.size()), mapper, row_at,
                         sparse_columns[feature]);
         }
       }
@@ -153,8 +158,33 @@ void DatasetBuilder::AppendDense(const Context& context, const DenseTable& batch
   }
 }
 
+void DatasetBuilder::AppendSlabs(const Context& context, const SparseTable& batch) {
+  const int64_t slab_entries = std::max(kSlabEntries, kSlabEntriesPerColumn * batch.num_columns);
+  if (batch.num_rows == num_rows_ && batch.num_entries() > slab_entries)
+    ReserveEntries(context, batch);
+  for (int64_t begin = 0, end; begin < batch.num_rows; begin = end) {
+    const auto fits = [&](int64_t row) {
+      return batch.offsets[row] - batch.offsets[begin] < slab_entries;
+    };
+    end = begin + 1;
+    while (end < batch.num_rows && fits(end)) ++end;
+    Append(context, TransposedTable(context, batch.Rows(begin, end)).view());
+  }
+}
+
+// Columns that grew slab by slab would leave as much memory in holes as they use.
+void DatasetBuilder::ReserveEntries(const Context& context, const SparseTable& by_row) {
+  const std::vector<int64_t> counts = CountColumnEntries(context, by_row);
+  for (size_t feature = 0; feature < columns_.size(); ++feature) {
+    const BinMapper& mapper = (*mappers_)[feature];
+    BinColumn& column = columns_[feature];
+    if (column.storage != Storage::kSparse || mapper.num_bins() == 1) continue;
+    column.rows.reserve(counts[feature]);
+    if (BinColumn::ListsBins(mapper)) column.shorts.reserve(counts[feature]);
+  }
+}
+
 void DatasetBuilder::AppendSparse(const Context& context, const SparseTable& batch) {
-  LEAFWISE_ASSERT(!batch.by_row);
   const int64_t grain = ColumnsPerTask(context, batch.num_columns);
   ParallelForRanges(context, batch.num_columns, grain, [&](int64_t begin, int64_t end, int) {
     Buffer<double> values;
@@ -195,11 +225,11 @@ void DatasetBuilder::AppendSparseColumn(const SparseTable& batch, int64_t featur
     const auto row_at = [at = rows_done_, indices = batch.indices, first](size_t i) {
       return at + indices[first + i];
     };
-    AppendEntries(bins, mapper.common_bin, row_at, column);
+    AppendEntries(bins, mapper, row_at, column);
   } else {  // Most rows have an entry, so this too costs no more than the entries.
     std::vector<uint16_t> all_bins(batch.num_rows);
     expand(bins, zero_bin, all_bins.data());
-    AppendEntries(all_bins, mapper.common_bin, [&](size_t i) { return rows_done_ + i; }, column);
+    AppendEntries(all_bins, mapper, [&](size_t i) { return rows_done_ + i; }, column);
   }
   if (!raw_values_.empty() && NeedsRawValues(mapper)) {
     expand(values, 0.0, raw_values_[feature].data() + rows_done_);

@@ -83,7 +83,9 @@ void ReadBins(const Dataset& data, int feature, std::span<uint16_t> bins) {
     std::ranges::copy(column.shorts, bins.begin());
   } else {
     std::ranges::fill(bins, data.mapper(feature).common_bin);
-    for (size_t i = 0; i < column.rows.size(); ++i) bins[column.rows[i]] = column.shorts[i];
+    for (size_t i = 0; i < column.rows.size(); ++i) {
+      bins[column.rows[i]] = static_cast<uint16_t>(column.BinOfEntry(i, data.mapper(feature)));
+    }
   }
 }
 

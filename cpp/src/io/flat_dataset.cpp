@@ -128,6 +128,7 @@ BinColumn TakeColumn(FlatDatasetView& flat, const BinMapper& mapper, int64_t num
   }
   Require(AllBelow(column.bytes, mapper.num_bins()) && AllBelow(column.shorts, mapper.num_bins()),
           "a bin is out of range");
+  if (!BinColumn::ListsBins(mapper)) column.shorts = Buffer<uint16_t>();
   return column;
 }
 
@@ -158,7 +159,7 @@ FlatDataset Flatten(const Dataset& data, bool with_bytes) {
   size_t num_bytes = 0, num_shorts = 0, num_entries = 0;
   for (int feature = 0; feature < data.num_features(); ++feature) {
     num_bytes += with_bytes ? data.column(feature).bytes.size() : 0;
-    num_shorts += data.column(feature).shorts.size();
+    num_shorts += std::max(data.column(feature).shorts.size(), data.column(feature).rows.size());
     num_entries += data.column(feature).rows.size();
   }
   flat.bytes.reserve(num_bytes);
@@ -172,6 +173,10 @@ FlatDataset Flatten(const Dataset& data, bool with_bytes) {
     if (column.storage == Storage::kSparse) flat.integers.push_back(std::ssize(column.rows));
     Put(column.rows, flat.rows);
     Put(column.shorts, flat.shorts);
+    if (column.shorts.empty()) {
+      const auto bin = static_cast<uint16_t>(column.BinOfEntry(0, data.mapper(feature)));
+      flat.shorts.insert(flat.shorts.end(), column.rows.size(), bin);
+    }
     if (with_bytes) Put(column.bytes, flat.bytes);
     PutValues(column.exact, flat);
     if (data.has_raw_values()) Put(data.raw_values(feature), flat.reals);

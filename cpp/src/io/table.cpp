@@ -101,6 +101,15 @@ void Column::Gather(std::span<const uint32_t> rows, double* values) const {
   ReadRows(*this, [rows](size_t i) { return int64_t{rows[i]}; }, {values, rows.size()});
 }
 
+SparseTable SparseTable::Rows(int64_t begin, int64_t end) const {
+  LEAFWISE_ASSERT(by_row && 0 <= begin && begin <= end && end <= num_rows);
+  SparseTable part = *this;
+  part.num_rows = end - begin;
+  part.offsets.data = static_cast<const char*>(offsets.data) + begin * (offsets.is_64_bit ? 8 : 4);
+  part.offsets.size = part.num_rows + 1;
+  return part;
+}
+
 void SparseTable::Validate() const {
   const int64_t num_lines = by_row ? num_rows : num_columns;
   const int64_t line_length = by_row ? num_columns : num_rows;

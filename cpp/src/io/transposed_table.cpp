@@ -18,6 +18,31 @@ constexpr int64_t kMinEntriesPerCounter = 4;
 // The columns' next places are all over memory, so those of later entries are fetched early.
 constexpr int64_t kEntriesAhead = 24;
 
+int64_t NumTasks(const Context& context, const SparseTable& by_row) {
+  const int64_t num_entries = by_row.num_entries();
+  return std::clamp<int64_t>(
+      num_entries / (kMinEntriesPerCounter * by_row.num_columns), 1,
+      std::max<int64_t>(context.num_threads(), num_entries / kEntriesPerTask));
+}
+
+int64_t FirstRow(const SparseTable& by_row, int64_t task, int64_t num_tasks) {
+  return by_row.num_rows * task / num_tasks;
+}
+
+// The number of entries, by task and then by column.
+std::vector<int64_t> CountByTask(const Context& context, const SparseTable& by_row,
+                                 int64_t num_tasks) {
+  std::vector<int64_t> counts(num_tasks * by_row.num_columns);
+  ParallelFor(context, num_tasks, [&](int64_t task, int) {
+    const IndexArray indices = by_row.indices;
+    const int64_t begin = by_row.offsets[FirstRow(by_row, task, num_tasks)];
+    const int64_t end = by_row.offsets[FirstRow(by_row, task + 1, num_tasks)];
+    int64_t* of_task = &counts[task * by_row.num_columns];
+    for (int64_t entry = begin; entry < end; ++entry) ++of_task[indices[entry]];
+  });
+  return counts;
+}
+
 // Copies each entry of rows [begin, end) to the next place of its column.
 template <size_t value_bytes>
 void Scatter(const SparseTable& table, int64_t begin, int64_t end, int64_t* next_place,
@@ -39,27 +64,23 @@ void Scatter(const SparseTable& table, int64_t begin, int64_t end, int64_t* next
 
 }  // namespace
 
+std::vector<int64_t> CountColumnEntries(const Context& context, const SparseTable& by_row) {
+  std::vector<int64_t> counts = CountByTask(context, by_row, NumTasks(context, by_row));
+  for (int64_t i = std::ssize(counts) - 1; i >= by_row.num_columns; --i) {
+    counts[i - by_row.num_columns] += counts[i];
+  }
+  counts.resize(by_row.num_columns);
+  return counts;
+}
+
 TransposedTable::TransposedTable(const Context& context, const SparseTable& by_row)
     : num_rows_(by_row.num_rows), type_(by_row.values.type) {
   LEAFWISE_ASSERT(by_row.by_row && !by_row.values.dictionary);
   const int64_t num_columns = by_row.num_columns;
   CheckShape(num_rows_, num_columns);
-  const int64_t num_entries = by_row.offsets[num_rows_] - by_row.offsets[0];
-  const int64_t num_tasks =
-      std::clamp<int64_t>(num_entries / (kMinEntriesPerCounter * num_columns), 1,
-                          std::max<int64_t>(context.num_threads(), num_entries / kEntriesPerTask));
-  const auto first_row = [&](int64_t task) { return num_rows_ * task / num_tasks; };
-
+  const int64_t num_entries = by_row.num_entries(), num_tasks = NumTasks(context, by_row);
   // By task and column: first the number of entries, and then the place for the next one.
-  std::vector<int64_t> places(num_tasks * num_columns);
-  ParallelFor(context, num_tasks, [&](int64_t task, int) {
-    const IndexArray indices = by_row.indices;
-    const int64_t end = by_row.offsets[first_row(task + 1)];
-    int64_t* counts = &places[task * num_columns];
-    for (int64_t entry = by_row.offsets[first_row(task)]; entry < end; ++entry) {
-      ++counts[indices[entry]];
-    }
-  });
+  std::vector<int64_t> places = CountByTask(context, by_row, num_tasks);
   offsets_.resize(num_columns + 1);
   for (int64_t column = 0, place = 0; column < num_columns; offsets_[++column] = place) {
     for (int64_t task = 0; task < num_tasks; ++task) {
@@ -75,8 +96,8 @@ TransposedTable::TransposedTable(const Context& context, const SparseTable& by_r
   rows_.resize(num_entries);
   values_.resize(num_entries * size);
   ParallelFor(context, num_tasks, [&](int64_t task, int) {
-    scatter(by_row, first_row(task), first_row(task + 1), &places[task * num_columns], rows_.data(),
-            values_.data());
+    scatter(by_row, FirstRow(by_row, task, num_tasks), FirstRow(by_row, task + 1, num_tasks),
+            &places[task * num_columns], rows_.data(), values_.data());
   });
 }
 

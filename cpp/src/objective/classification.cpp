@@ -82,6 +82,15 @@ class Logistic final : public Classification {
     });
   }
 
+  bool is_pointwise() const override { return num_class_ == 1; }
+
+  void DeriveRows(int64_t first_row, std::span<const double> scores, double* gradients,
+                  double* hessians) const override {
+    const GradientArrays arrays{scores.data(), &labels()[first_row], WeightsFrom(first_row),
+                                gradients, hessians};
+    simd::Active<GradientKernels>().For<LogisticLoss>()(losses_[0], arrays, 0, std::ssize(scores));
+  }
+
   void DescribeRows(RowLosses* losses) const override {
     *losses = {labels(), {losses_.begin(), losses_.end()}};
   }

@@ -34,6 +34,12 @@ class Objective {
   virtual void ComputeGradients(const Context& context, int iteration,
                                 std::span<const double> scores, std::span<double> gradients,
                                 std::span<double> hessians) = 0;
+  // Whether there is one class, and each row's derivatives depend on that row alone.
+  virtual bool is_pointwise() const { return false; }
+  // If so: those of the rows from `first_row` on. `scores` are theirs alone, and may be the same
+  // array as `gradients`. Safe to call from several threads at once.
+  virtual void DeriveRows(int64_t /*first_row*/, std::span<const double> /*scores*/,
+                          double* /*gradients*/, double* /*hessians*/) const {}
   // For a GPU, which then does that itself. One whose rows depend on each other leaves it empty.
   virtual void DescribeRows(RowLosses*) const {}
 

@@ -33,6 +33,10 @@ class ObjectiveBase : public Objective, protected BoundRows {
   ObjectiveBase(const ObjectiveSetup& setup, const std::string& options)
       : BoundRows(setup.metadata), description_(setup.name + options) {}
 
+  const double* WeightsFrom(int64_t row) const {
+    return weights().empty() ? nullptr : &weights()[row];
+  }
+
  private:
   std::string description_;
 };

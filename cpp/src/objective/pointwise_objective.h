@@ -31,11 +31,19 @@ class PointwiseObjective final : public ObjectiveBase {
 
   void ComputeGradients(const Context& context, int, std::span<const double> scores,
                         std::span<double> gradients, std::span<double> hessians) override {
-    const GradientArrays arrays{scores.data(), targets().data(), DataOrNull(weights()),
-                                gradients.data(), DataOrNull(hessians)};
-    const auto kernel = simd::Active<GradientKernels>().For<Loss>();
-    ParallelForRanges(context, num_rows(), kRowsPerTask,
-                      [&](int64_t begin, int64_t end, int) { kernel(loss_, arrays, begin, end); });
+    ParallelForRanges(context, num_rows(), kRowsPerTask, [&](int64_t begin, int64_t end, int) {
+      DeriveRows(begin, scores.subspan(begin, end - begin), &gradients[begin],
+                 hessians.empty() ? nullptr : &hessians[begin]);
+    });
+  }
+
+  bool is_pointwise() const override { return true; }
+
+  void DeriveRows(int64_t first_row, std::span<const double> scores, double* gradients,
+                  double* hessians) const override {
+    const GradientArrays arrays{scores.data(), &targets()[first_row], WeightsFrom(first_row),
+                                gradients, hessians};
+    simd::Active<GradientKernels>().For<Loss>()(loss_, arrays, 0, std::ssize(scores));
   }
 
   void DescribeRows(RowLosses* losses) const override {

@@ -26,8 +26,8 @@ void Measure(const double* values, int count, ExponentStatistics* statistics) {
   statistics->num_negative += num_negative;
 }
 
-int64_t SumMagnitudes(const double* values, int count, double scale) {
-  int64_t sum = 0;
+uint64_t SumMagnitudes(const double* values, int count, double scale) {
+  uint64_t sum = 0;
   for (int i = 0; i < count; ++i) sum += RoundToInteger(__builtin_fabs(values[i]) * scale);
   return sum;
 }

@@ -36,8 +36,8 @@ inline constexpr int kCopiesPerLeaf = sizeof(Leaf) == 1 ? 4 : 1;
 struct QuantizeKernels {
   // Adds to `statistics`.
   void (*measure)(const double* values, int count, ExponentStatistics* statistics);
-  // The sum of round(|value| * scale).
-  int64_t (*sum_magnitudes)(const double* values, int count, double scale);
+  // The sum of round(|value| * scale), which means nothing if the scale is too large.
+  uint64_t (*sum_magnitudes)(const double* values, int count, double scale);
   // Writes narrow or wide cells, and adds their gradients and hessians to totals[0] and [1].
   // Hessians round down, so that a leaf with enough in its cell really has enough. They are null
   // if all are 1.

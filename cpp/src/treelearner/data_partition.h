@@ -35,6 +35,7 @@ class DataPartition {
   // Lets the node be split another way.
   void Undo(const NodeSplit& split);
 
+  int64_t num_rows() const { return data_.num_rows(); }
   int num_shards() const { return num_shards_; }
   bool is_bagged() const { return is_bagged_; }
   int64_t NumRows(int node) const;

@@ -19,13 +19,14 @@ struct Entry {
 
 // Calls visit(row, bin) for a sparse column's rows in [begin, end).
 template <typename Visit>
-void VisitEntries(const BinColumn& column, int64_t begin, int64_t end, Visit visit) {
+void VisitEntries(const Dataset& data, int feature, int64_t begin, int64_t end, Visit visit) {
+  const BinColumn& column = data.column(feature);
+  const BinMapper& mapper = data.mapper(feature);
   const uint32_t* rows = column.rows.data();
-  const uint16_t* bins = column.shorts.data();
   const size_t size = column.rows.size();
   for (size_t i = std::lower_bound(rows, rows + size, begin) - rows; i < size && rows[i] < end;
        ++i) {
-    visit(rows[i], bins[i]);
+    visit(rows[i], column.BinOfEntry(i, mapper));
   }
 }
 
@@ -45,7 +46,7 @@ void AddDigit(const Dataset& data, int feature, int stride, int64_t begin,
   }
   const int common_bin = data.mapper(feature).common_bin;
   add([common_bin](size_t) { return common_bin; });
-  VisitEntries(column, begin, begin + std::ssize(codes), [&](uint32_t row, int bin) {
+  VisitEntries(data, feature, begin, begin + std::ssize(codes), [&](uint32_t row, int bin) {
     codes[row - begin] += static_cast<uint16_t>((bin - common_bin) * stride);
   });
 }
@@ -68,7 +69,7 @@ std::vector<std::vector<Entry>> FillColumns(const Context& context, const Datase
           AddDigit(data, feature, layout.stride, begin, codes);
           continue;
         }
-        VisitEntries(data.column(feature), begin, end, [&](uint32_t row, int bin) {
+        VisitEntries(data, feature, begin, end, [&](uint32_t row, int bin) {
           const int code = layout.first_code + bin;
           if (codes[row - begin] == 0) {
             codes[row - begin] = static_cast<uint16_t>(code - panel->first_code_of_column[column]);
@@ -119,7 +120,7 @@ void FillSparsePanel(const Context& context, const Dataset& data,
   const auto for_each_entry = [&](int64_t block, auto visit) {
     for (const FeatureGroup& group : groups) {
       const int first_code = layouts[group.features[0]].first_code;
-      VisitEntries(data.column(group.features[0]), block * block_rows, (block + 1) * block_rows,
+      VisitEntries(data, group.features[0], block * block_rows, (block + 1) * block_rows,
                    [&](uint32_t row, int bin) { visit(row, first_code + bin); });
     }
   };

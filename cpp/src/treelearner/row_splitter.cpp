@@ -67,17 +67,24 @@ int RowSplitter::SplitSparse(ShardRows rows) {
   const int64_t begin = entry_at(rows.offsets.front()), end = entry_at(rows.offsets.back() + 1);
   const uint8_t common_side = goes_left_[mapper_->common_bin];
   uint8_t* is_exception = is_exception_.data();
-  for (int64_t entry = begin; entry < end; ++entry) {
-    is_exception[column.rows[entry] - rows.first_row] =
-        goes_left_[column.shorts[entry]] ^ common_side;
+  const uint32_t* entry_rows = column.rows.data();
+  const auto mark = [&, first_row = rows.first_row](auto side_of) {
+    for (int64_t entry = begin; entry < end; ++entry) {
+      is_exception[entry_rows[entry] - first_row] = side_of(entry) ^ common_side;
+    }
+  };
+  if (column.shorts.empty() && begin < end) {
+    mark([side = goes_left_[column.BinOfEntry(0, *mapper_)]](int64_t) { return side; });
+  } else {
+    mark([bins = column.shorts.data(), sides = goes_left_.data()](int64_t entry) {
+      return sides[bins[entry]];
+    });
   }
   const uint8_t sides[] = {common_side, static_cast<uint8_t>(!common_side)};
   const int num_left = simd::Active<PartitionKernels>().by_bytes(
       is_exception, sides, rows.offsets.data(), static_cast<int>(rows.offsets.size()),
       ScratchFor(rows));
-  for (int64_t entry = begin; entry < end; ++entry) {
-    is_exception[column.rows[entry] - rows.first_row] = 0;
-  }
+  mark([common_side](int64_t) { return common_side; });
   return num_left;
 }
 

@@ -21,9 +21,8 @@ class ValueRun {
  public:
   ValueRun() {}  // Leaves the array uninitialised.
 
-  const double* Read(std::span<const double> values, ShardRows rows) {
-    if (values.empty()) return nullptr;
-    const double* shard = values.data() + rows.first_row;
+  const double* Read(const double* shard, ShardRows rows) {
+    if (!shard) return nullptr;
     if (AreConsecutive(rows)) return shard + rows.offsets.front();
     for (size_t i = 0; i < rows.offsets.size(); ++i) gathered_[i] = shard[rows.offsets[i]];
     return gathered_;
@@ -37,24 +36,6 @@ class ValueRun {
   double gathered_[kRunRows];
 };
 
-// Calls visit(rows, &result) on short runs of a node's rows, with a result for each shard.
-template <typename Result, typename Visit>
-std::vector<Result> VisitRuns(const Context& context, DataPartition& partition, int node,
-                              Visit visit) {
-  std::vector<Result> results(partition.num_shards());
-  ParallelFor(context, partition.num_shards(), [&](int64_t shard, int) {
-    const auto [first_row, offsets] = partition.Rows(node, static_cast<int>(shard));
-    Result result{};
-    for (size_t begin = 0; begin < offsets.size(); begin += kRunRows) {
-      visit(
-          ShardRows{first_row, offsets.subspan(begin, std::min(kRunRows, offsets.size() - begin))},
-          &result);
-    }
-    results[shard] = result;
-  });
-  return results;
-}
-
 ExponentStatistics Merged(const ExponentStatistics& a, const ExponentStatistics& b) {
   return {std::max(a.largest, b.largest), a.sum + b.sum, a.num_non_zero + b.num_non_zero,
           a.num_negative + b.num_negative};
@@ -64,17 +45,49 @@ int Size(ShardRows rows) { return static_cast<int>(rows.offsets.size()); }
 
 }  // namespace
 
-GradientSum TreeGradients::Reset(const Context& context, Gradients gradients, bool fixed_point) {
-  given_ = gradients;
-  num_rows_ = AllReduced(context, partition_.NumRows(kRootNode));
-  gradient_spread_ = Measure(context, given_.gradients, "gradient");
-  const Spread* hessians = nullptr;
-  if (!given_.hessians.empty()) {
-    hessians = &(hessian_spread_ = Measure(context, given_.hessians, "hessian"));
+TreeGradients::ShardValues TreeGradients::ValuesOf(int shard, int thread) {
+  const ShardRows rows = partition_.AllRows(shard);
+  if (!given_.derive) {
+    return {&given_.gradients[rows.first_row],
+            given_.has_hessians() ? &given_.hessians[rows.first_row] : nullptr};
   }
+  Buffer<double>& values = derived_[thread];
+  const int64_t stride = CeilDiv(Size(rows), kRunRows) * kRunRows;
+  values.resize(2 * stride);
+  double* hessians = given_.has_hessians() ? &values[stride] : nullptr;
+  given_.derive(rows.first_row, Size(rows), values.data(), hessians);
+  return {values.data(), hessians};
+}
+
+// Calls visit(rows, their gradients, their hessians, &result) on short runs of a node's rows, with
+// a result for each shard.
+template <typename Result, typename Visit>
+std::vector<Result> TreeGradients::VisitRuns(const Context& context, int node, Visit visit) {
+  std::vector<Result> results(partition_.num_shards());
+  ParallelFor(context, partition_.num_shards(), [&](int64_t shard, int thread) {
+    const auto [first_row, offsets] = partition_.Rows(node, static_cast<int>(shard));
+    const ShardValues values = ValuesOf(static_cast<int>(shard), thread);
+    Result result{};
+    for (size_t begin = 0; begin < offsets.size(); begin += kRunRows) {
+      const ShardRows rows = {first_row,
+                              offsets.subspan(begin, std::min(kRunRows, offsets.size() - begin))};
+      visit(rows, ValueRun().Read(values.gradients, rows), ValueRun().Read(values.hessians, rows),
+            &result);
+    }
+    results[shard] = result;
+  });
+  return results;
+}
+
+GradientSum TreeGradients::Reset(const Context& context, Gradients gradients, bool fixed_point) {
+  given_ = std::move(gradients);
+  derived_.resize(context.num_threads());
+  num_rows_ = AllReduced(context, partition_.NumRows(kRootNode));
+  MeasureSpreads(context);
+  const Spread* hessians = given_.has_hessians() ? &hessian_spread_ : nullptr;
   quantization_ = fixed_point ? choose_fixed_point_(num_rows_, gradient_spread_, hessians)
                               : ChooseFloatingPoint(gradient_spread_, hessians);
-  const size_t bytes = given_.gradients.size() * CellBytes(quantization_.row_layout.type);
+  const size_t bytes = partition_.num_rows() * CellBytes(quantization_.row_layout.type);
   if (cells_.size() < bytes) {
     cells_ = Buffer<std::byte>();  // Growing in place would hold both sizes at once.
     cells_.resize(bytes);
@@ -82,30 +95,51 @@ GradientSum TreeGradients::Reset(const Context& context, Gradients gradients, bo
   return AllReduced(context, Quantize(context, kRootNode));
 }
 
-Spread TreeGradients::Measure(const Context& context, std::span<const double> values,
-                              const char* name) {
+// Magnitudes are added up at a scale that the largest sets. That is mostly the last tree's, and
+// then one pass does it all.
+void TreeGradients::MeasureSpreads(const Context& context) {
+  struct Measures {
+    ExponentStatistics exponents;
+    uint64_t magnitudes = 0;
+  };
+  using Pair = std::array<Measures, 2>;
+  const auto merged = [](Pair total, const Pair& other) {
+    for (int i = 0; i < 2; ++i) {
+      total[i] = {Merged(total[i].exponents, other[i].exponents),
+                  total[i].magnitudes + other[i].magnitudes};
+    }
+    return total;
+  };
+  const auto scales = [&] {
+    return std::array{gradient_spread_.MagnitudeScale(num_rows_),
+                      hessian_spread_.MagnitudeScale(num_rows_)};
+  };
   const auto& kernels = simd::Active<QuantizeKernels>();
-  const auto measure = [&](ShardRows rows, ExponentStatistics* statistics) {
-    kernels.measure(ValueRun().Read(values, rows), Size(rows), statistics);
+  std::array<double, 2> used;
+  const auto measure = [&](ShardRows rows, const double* gradients, const double* hessians,
+                           Pair* pair) {
+    for (int i = 0; i < (hessians ? 2 : 1); ++i) {
+      const double* values = i == 0 ? gradients : hessians;
+      kernels.measure(values, Size(rows), &(*pair)[i].exponents);
+      (*pair)[i].magnitudes += kernels.sum_magnitudes(values, Size(rows), used[i]);
+    }
   };
-  const auto shards = VisitRuns<ExponentStatistics>(context, partition_, kRootNode, measure);
-  const ExponentStatistics all = AllReduced(
-      context, std::accumulate(shards.begin(), shards.end(), ExponentStatistics(), Merged), Merged);
-  Spread spread = SpreadOfExponents(all, name);
-  const double scale = spread.MagnitudeScale(num_rows_);
-  const auto add = [&](ShardRows rows, int64_t* sum) {
-    *sum += kernels.sum_magnitudes(ValueRun().Read(values, rows), Size(rows), scale);
-  };
-  const std::vector<int64_t> sums = VisitRuns<int64_t>(context, partition_, kRootNode, add);
-  spread.SetSum(AllReduced(context, std::reduce(sums.begin(), sums.end())), num_rows_);
-  return spread;
+  Pair all;
+  do {
+    used = scales();
+    const std::vector<Pair> shards = VisitRuns<Pair>(context, kRootNode, measure);
+    all =
+        AllReduced(context, std::accumulate(shards.begin(), shards.end(), Pair(), merged), merged);
+    gradient_spread_ = SpreadOfExponents(all[0].exponents, "gradient");
+    if (given_.has_hessians()) hessian_spread_ = SpreadOfExponents(all[1].exponents, "hessian");
+  } while (used != scales());
+  gradient_spread_.SetSum(static_cast<int64_t>(all[0].magnitudes), num_rows_);
+  hessian_spread_.SetSum(static_cast<int64_t>(all[1].magnitudes), num_rows_);
 }
 
 GradientSum TreeGradients::Quantize(const Context& context, int node) {
-  const auto quantize = [&](ShardRows rows, GradientSum* sum) {
-    ValueRun gradient_run, hessian_run;
-    const double* gradients = gradient_run.Read(given_.gradients, rows);
-    const double* hessians = hessian_run.Read(given_.hessians, rows);
+  const auto quantize = [&](ShardRows rows, const double* gradients, const double* hessians,
+                            GradientSum* sum) {
     VisitCellType(quantization_.row_layout.type, [&]<typename Cell>(Cell) {
       Cell* shard = reinterpret_cast<Cell*>(cells_.data()) + rows.first_row;
       const bool in_place = ValueRun::AreConsecutive(rows);
@@ -116,7 +150,7 @@ GradientSum TreeGradients::Quantize(const Context& context, int node) {
       for (int i = 0; i < Size(rows); ++i) shard[rows.offsets[i]] = run[i];
     });
   };
-  const auto sums = VisitRuns<GradientSum>(context, partition_, node, quantize);
+  const auto sums = VisitRuns<GradientSum>(context, node, quantize);
   return std::accumulate(sums.begin(), sums.end(), GradientSum{});
 }
 
@@ -168,10 +202,9 @@ std::vector<GradientSum> TreeGradients::PreciseSums(const Context& context,
       const ShardRows rows = partition_.AllRows(static_cast<int>(shard));
       Buffer<Leaf> leaves(rows.offsets.size());
       partition_.MarkLeaves(static_cast<int>(shard), nodes, leaves.data());
-      const LeafSummands summands = {
-          &given_.gradients[rows.first_row],
-          given_.hessians.empty() ? nullptr : &given_.hessians[rows.first_row], Size(rows),
-          gradient_grid, hessian_grid};
+      const ShardValues values = ValuesOf(static_cast<int>(shard), thread);
+      const LeafSummands summands = {values.gradients, values.hessians, Size(rows), gradient_grid,
+                                     hessian_grid};
       if constexpr (sizeof(Leaf) == 1) {
         kernels.sum_by_small_leaf(summands, leaves.data(), by_thread[thread].data());
       } else {
@@ -188,8 +221,8 @@ std::vector<GradientSum> TreeGradients::PreciseSums(const Context& context,
   std::vector<GradientSum> sums;
   for (const auto& [sum, count] : totals) {
     sums.push_back({gradient_grid.Total(sum.parts[0], sum.parts[1]),
-                    given_.hessians.empty() ? static_cast<double>(count)
-                                            : hessian_grid.Total(sum.parts[2], sum.parts[3]),
+                    !given_.has_hessians() ? static_cast<double>(count)
+                                           : hessian_grid.Total(sum.parts[2], sum.parts[3]),
                     count});
   }
   return sums;

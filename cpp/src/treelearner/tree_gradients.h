@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,12 @@ namespace leafwise {
 struct Gradients {
   std::span<const double> gradients;
   std::span<const double> hessians;  // Empty if all are 1.
+  // If set, the arrays are empty, and this writes some rows' values whenever they are needed.
+  std::function<void(int64_t first_row, int count, double* gradients, double* hessians)> derive =
+      {};
+  bool derives_hessians = false;
+
+  bool has_hessians() const { return derives_hessians || !hessians.empty(); }
 };
 
 // The gradients of the tree being grown: as given, and as the cells that histograms add up. On a
@@ -39,7 +46,17 @@ class TreeGradients {
   std::vector<GradientSum> PreciseSums(const Context& context, std::span<const int> nodes);
 
  private:
-  Spread Measure(const Context& context, std::span<const double> values, const char* name);
+  // By offset in a shard.
+  struct ShardValues {
+    const double* gradients;
+    const double* hessians;  // Null if all are 1.
+  };
+
+  // Valid until the same thread asks again.
+  ShardValues ValuesOf(int shard, int thread);
+  template <typename Result, typename Visit>
+  std::vector<Result> VisitRuns(const Context& context, int node, Visit visit);
+  void MeasureSpreads(const Context& context);
   GradientSum QuantizeRun(const double* gradients, const double* hessians, int count,
                           void* cells) const;
 
@@ -51,6 +68,7 @@ class TreeGradients {
   Spread hessian_spread_;
   Quantization quantization_;
   Buffer<std::byte> cells_;
+  std::vector<Buffer<double>> derived_;  // By thread.
 };
 
 }  // namespace leafwise

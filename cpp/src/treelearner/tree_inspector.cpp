@@ -109,7 +109,8 @@ class NodeSums {
       return bins;
     }
     for (size_t i = 0; i < column.rows.size(); ++i) {
-      if (is_inside_[column.rows[i]]) add(column.shorts[i], column.rows[i]);
+      if (is_inside_[column.rows[i]])
+        add(column.BinOfEntry(i, data_.mapper(feature)), column.rows[i]);
     }
     GradientSum rest = total_;
     for (const GradientSum& bin : bins) rest = rest - bin;

@@ -90,7 +90,9 @@ std::vector<int> BinsOf(const Dataset& data, int feature) {
   }
   EXPECT_TRUE(std::ranges::is_sorted(column.rows));
   std::vector<int> bins(data.num_rows(), data.mapper(feature).common_bin);
-  for (size_t i = 0; i < column.rows.size(); ++i) bins.at(column.rows[i]) = column.shorts[i];
+  for (size_t i = 0; i < column.rows.size(); ++i) {
+    bins.at(column.rows[i]) = column.BinOfEntry(i, data.mapper(feature));
+  }
   return bins;
 }
 

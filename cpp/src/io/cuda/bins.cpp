@@ -50,7 +50,7 @@ BinColumn ToColumn(const BinMapper& mapper, Buffer<uint16_t> bins) {
   for (size_t row = 0; column.storage == Storage::kSparse && row < bins.size(); ++row) {
     if (bins[row] == mapper.common_bin) continue;
     column.rows.push_back(static_cast<uint32_t>(row));
-    column.shorts.push_back(bins[row]);
+    if (BinColumn::ListsBins(mapper)) column.shorts.push_back(bins[row]);
   }
   return column;
 }
@@ -154,8 +154,8 @@ void Bins::UploadAlone(const Dataset& data, int feature) {
     };
     codes.assign(num_rows_, code_of(data.mapper(feature).common_bin));
     const bool is_sparse = column.storage == Storage::kSparse;
-    for (size_t i = 0; i < column.shorts.size(); ++i)
-      codes[is_sparse ? column.rows[i] : i] = code_of(column.shorts[i]);
+    for (size_t i = 0; i < (is_sparse ? column.rows.size() : codes.size()); ++i)
+      codes[is_sparse ? column.rows[i] : i] = code_of(column.BinOfEntry(i, data.mapper(feature)));
     UploadColumn(at, codes.data());
   }
 }
@@ -164,8 +164,10 @@ void Bins::UploadBundle(const Dataset& data, const std::vector<int>& features) {
   Buffer<uint8_t> codes(num_rows_, 0);
   for (const int feature : features) {
     const BinColumn& column = data.column(feature);
-    for (size_t i = 0; i < column.rows.size(); ++i)
-      codes[column.rows[i]] = static_cast<uint8_t>(places_[feature].CodeOf(column.shorts[i]));
+    for (size_t i = 0; i < column.rows.size(); ++i) {
+      const int bin = column.BinOfEntry(i, data.mapper(feature));
+      codes[column.rows[i]] = static_cast<uint8_t>(places_[feature].CodeOf(bin));
+    }
   }
   UploadColumn(places_[features.front()].first_column, codes.data());
 }
