@@ -87,11 +87,12 @@ class _PolarsFrame(Frame):
         super().__init__(native, native.columns, native.height)
 
     def as_matrix(self) -> NDArray[Any] | None:
+        if self.num_rows == 1:  # `dtypes` is slow, and `to_numpy` would wake the threads of polars.
+            row = self.native.row(0)
+            return np.array([row], np.float64) if {*map(type, row)} <= {float, int} else None
         kinds = {kind.__name__ for kind in {*map(type, self.native.dtypes)}}
         if not kinds or kinds - {"Float64", "Float32", "Int64", "Int32", "Int16", "Int8"}:
             return None
-        if self.num_rows == 1:  # `to_numpy` would wake the threads of polars.
-            return np.array(self.native.rows(), np.float64)
         matrix: NDArray[Any] = self.native.to_numpy()
         return matrix
 

@@ -1,11 +1,14 @@
 #include "application/row_coder.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
+#include "io/column_rules.h"
 #include "io/tile_reader.h"
 #include "leafwise/error.h"
+#include "utils/parallel.h"
 
 namespace leafwise {
 namespace {
@@ -15,6 +18,27 @@ constexpr uint32_t kMaxColumns = UINT32_MAX / kBlockRows;
 
 // Fewer used features than this in a tile are quicker to read one by one.
 constexpr size_t kMinFeaturesToTile = 3;
+constexpr int64_t kCacheLine = 64;
+
+// Cuts slots into runs whose features are near enough to share a tile `width` columns wide. Calls
+// visit(run, the tile's first column, whether it can and should be read as one).
+template <typename Visit>
+void ForEachTile(const SplitIndex& index, const DenseTable& table, std::span<const int> slots,
+                 int width, Visit visit) {
+  const auto feature_at = [&](size_t i) { return index.features()[slots[i]].index; };
+  const int last_start = static_cast<int>(table.columns.size()) - width;
+  for (size_t size; !slots.empty(); slots = slots.subspan(size)) {
+    const int first = std::min(feature_at(0), std::max(last_start, 0));
+    for (size = 1; size < slots.size() && feature_at(size) < first + width;) ++size;
+    const bool is_tiled = last_start >= 0 && size >= kMinFeaturesToTile &&
+                          CanShareTile(std::span(table.columns).subspan(first, width));
+    visit(slots.first(size), first, is_tiled);
+  }
+}
+
+const char* AddressOf(const Column& column, int64_t row) {
+  return static_cast<const char*>(column.data) + row * column.stride;
+}
 
 uint8_t MissingCode(MissingSide side, const std::vector<double>& thresholds) {
   if (side != MissingSide::kAsZero) return side == MissingSide::kLeft ? 0 : kMissingRank;
@@ -35,6 +59,10 @@ RowCoder::RowCoder(const SplitIndex& index, simd::Target target)
       AddScales(feature.numeric_splits[zero_is_missing], zero_is_missing, target);
     }
     features_.back().num_columns = num_columns() - features_.back().first_column;
+    const bool takes_images = simd::KernelsFor<RankKernels>(target).rank_images &&
+                              !index.has_linear_trees() && feature.category_sets.empty() &&
+                              feature.numeric_splits[true].empty();
+    (takes_images ? image_slots_ : value_slots_).push_back(static_cast<int>(features_.size()) - 1);
     widest_feature_ = std::max(widest_feature_, features_.back().num_columns);
   }
   if (num_columns() > kMaxColumns) Refuse("The model has too many distinct splits to apply");
@@ -96,13 +124,25 @@ void RowCoder::Encode(int slot, std::span<double> values, uint8_t* codes) const 
   }
   for (const Scale& scale : features_[slot].scales) {
     if (scale.zero_is_missing) std::ranges::transform(values, values.begin(), ZeroAsNaN);
-    // The last column holds the ranks until it is itself made from them.
-    uint8_t* ranks = codes + (scale.num_columns - 1) * kBlockRows;
-    scale.thresholds.Rank(values, ranks);
-    for (int column = 0; column < scale.num_columns; ++column, codes += kBlockRows) {
-      kernels_.code_ranks(ranks, count, kMissingRank, scale.missing_codes[column], codes);
-    }
+    scale.thresholds.Rank(values, RanksOf(scale, codes));
+    codes = CodeRanks(scale, count, codes);
   }
+}
+
+inline bool RowCoder::TryToEncode(int slot, std::span<const float> images, uint8_t* codes) const {
+  for (const Scale& scale : features_[slot].scales) {
+    if (!scale.thresholds.TryToRankImages(images, RanksOf(scale, codes))) return false;
+    codes = CodeRanks(scale, static_cast<int>(images.size()), codes);
+  }
+  return true;
+}
+
+inline uint8_t* RowCoder::CodeRanks(const Scale& scale, int count, uint8_t* codes) const {
+  const uint8_t* ranks = RanksOf(scale, codes);
+  for (int column = 0; column < scale.num_columns; ++column, codes += kBlockRows) {
+    kernels_.code_ranks(ranks, count, kMissingRank, scale.missing_codes[column], codes);
+  }
+  return codes;
 }
 
 RowCoder::Block::Block(const RowCoder& coder)
@@ -117,35 +157,60 @@ void RowCoder::Block::Load(const Table& table, int64_t first_row, int num_rows) 
 
 void RowCoder::Block::LoadFrom(const DenseTable& table, int64_t first_row) {
   for (int begin = 0; begin < num_rows_; begin += kTileRows) {
-    LoadPart(table, first_row + begin, begin, std::min(kTileRows, num_rows_ - begin));
+    const int count = std::min(kTileRows, num_rows_ - begin);
+    LoadImages(table, first_row + begin, begin, count);
+    LoadValues(table, first_row + begin, begin, count);
   }
 }
 
-void RowCoder::Block::LoadPart(const DenseTable& table, int64_t first_row, int place, int count) {
-  const std::vector<SplitIndex::Feature>& features = coder_.index_.features();
-  alignas(64) double tile[kTileColumns][kTileRows];
-  const bool tiles_fit = count >= kTileColumns && table.columns.size() >= kTileColumns;
-  for (size_t slot = 0, end = 0; slot < features.size();) {
-    // The features that are near enough to share a tile.
-    const int first = std::min<int64_t>(
-        features[slot].index, std::max<int64_t>(std::ssize(table.columns) - kTileColumns, 0));
-    while (end < features.size() && features[end].index < first + kTileColumns) ++end;
+// Images take half the work of doubles, both to transpose and to rank.
+void RowCoder::Block::LoadImages(const DenseTable& table, int64_t first_row, int place, int count) {
+  alignas(64) float tile[kImageColumns][kTileRows];
+  const size_t padded = CeilDiv(count, kRankRows) * kRankRows;
+  slots_left_.clear();
+  const auto load = [&](std::span<const int> slots, int first, bool is_tiled) {
     const Column& column = table.columns[first];
-    const bool is_tiled =
-        tiles_fit && end - slot >= kMinFeaturesToTile && CanShareTile({&column, kTileColumns});
-    if (is_tiled) {
-      const char* corner = static_cast<const char*>(column.data) + first_row * column.stride;
-      coder_.tile_kernels_.read_tile(column.type, corner, column.stride, count, tile[0]);
+    const bool is_real = column.type == ValueType::kFloat32 || column.type == ValueType::kFloat64;
+    if (!is_tiled || !is_real || count < kImageColumns) {
+      return void(slots_left_.insert(slots_left_.end(), slots.begin(), slots.end()));
     }
-    for (; slot < end; ++slot) {
-      const int feature = features[slot].index;
+    const char* corner = AddressOf(column, first_row);
+    coder_.tile_kernels_.read_images(column.type, corner, column.stride, count, tile[0]);
+    // A later tile arrives while this one is ranked, some rows with each feature.
+    const int64_t tile_bytes = kImageColumns * SizeOf(column.type);
+    const int64_t rows_per_slot = CeilDiv(count, std::ssize(slots));
+    for (const int slot : slots) {
+      for (int64_t row = 0; row < rows_per_slot; ++row, corner += column.stride) {
+        __builtin_prefetch(corner + 2 * tile_bytes, 0, 2);
+        if (tile_bytes > kCacheLine) __builtin_prefetch(corner + 2 * tile_bytes + kCacheLine, 0, 2);
+      }
+      const std::span images(tile[coder_.index_.features()[slot].index - first], padded);
+      std::ranges::fill(images.subspan(count), NAN);
+      if (!coder_.TryToEncode(slot, images, CodesOf(slot, place))) slots_left_.push_back(slot);
+    }
+  };
+  ForEachTile(coder_.index_, table, coder_.image_slots_, kImageColumns, load);
+}
+
+void RowCoder::Block::LoadValues(const DenseTable& table, int64_t first_row, int place, int count) {
+  alignas(64) double tile[kTileColumns][kTileRows];
+  const auto load = [&](std::span<const int> slots, int first, bool is_tiled) {
+    const Column& column = table.columns[first];
+    is_tiled &= count >= kTileColumns;
+    if (is_tiled) {
+      coder_.tile_kernels_.read_tile(column.type, AddressOf(column, first_row), column.stride,
+                                     count, tile[0]);
+    }
+    for (const int slot : slots) {
+      const int feature = coder_.index_.features()[slot].index;
       const std::span<double> values(tile[is_tiled ? feature - first : 0], count);
       if (!is_tiled) table.columns[feature].Read(first_row, values);
-      if (!values_.empty()) std::ranges::copy(values, &values_[slot * kBlockRows + place]);
-      const size_t first_column = coder_.features_[slot].first_column;
-      coder_.Encode(slot, values, codes_.data() + first_column * kBlockRows + place);
+      if (!values_.empty()) std::ranges::copy(values, &values_[int64_t{slot} * kBlockRows + place]);
+      coder_.Encode(slot, values, CodesOf(slot, place));
     }
-  }
+  };
+  ForEachTile(coder_.index_, table, slots_left_, kTileColumns, load);
+  ForEachTile(coder_.index_, table, coder_.value_slots_, kTileColumns, load);
 }
 
 void RowCoder::Block::LoadFrom(const SparseTable& table, int64_t first_row) {

@@ -51,11 +51,21 @@ class RowCoder {
   void AddCategoryColumns(const SplitIndex::Feature& feature);
   // Fills the feature's columns, the first of which is `codes`, and spoils `values`.
   void Encode(int slot, std::span<double> values, uint8_t* codes) const;
+  // The same from the values' float32 images, unless they leave a doubt.
+  bool TryToEncode(int slot, std::span<const float> images, uint8_t* codes) const;
+  // The last of a scale's columns holds the ranks until it is itself made from them.
+  static uint8_t* RanksOf(const Scale& scale, uint8_t* codes) {
+    return codes + (scale.num_columns - 1) * kBlockRows;
+  }
+  // Returns the column after the scale's.
+  uint8_t* CodeRanks(const Scale& scale, int count, uint8_t* codes) const;
 
   const SplitIndex& index_;
   const CodeKernels& kernels_;
   const TileKernels& tile_kernels_;
   std::vector<Feature> features_;
+  std::vector<int> image_slots_;  // Those that TryToEncode takes.
+  std::vector<int> value_slots_;  // The others.
   std::vector<CodeTest> tests_;
   std::vector<uint8_t> threshold_counts_;
   uint32_t widest_feature_ = 0;      // In columns.
@@ -85,7 +95,11 @@ class RowCoder::Block {
   };
 
   void LoadFrom(const DenseTable& table, int64_t first_row);
-  void LoadPart(const DenseTable& table, int64_t first_row, int place, int count);
+  void LoadImages(const DenseTable& table, int64_t first_row, int place, int count);
+  void LoadValues(const DenseTable& table, int64_t first_row, int place, int count);
+  uint8_t* CodesOf(int slot, int place) {
+    return &codes_[size_t{coder_.features_[slot].first_column} * kBlockRows + place];
+  }
   void LoadFrom(const SparseTable& table, int64_t first_row);
   void CollectUsedEntries(const SparseTable& table, int64_t first_row);
   void GroupEntriesBySlot();
@@ -94,6 +108,7 @@ class RowCoder::Block {
   int num_rows_ = 0;
   Buffer<uint8_t> codes_;
   Buffer<double> values_;
+  std::vector<int> slots_left_;  // Of a dense tile: those that images did not settle.
 
   // For sparse tables: the block's entries in used features, row by row and then slot by slot.
   Buffer<Entry> entries_;

@@ -62,7 +62,10 @@ std::vector<std::vector<uint32_t>> RowsOfLeaves(const Context& context,
 
 GBDT::GBDT(const Context& context, const Config& config, const LabelledData& train, Model model,
            std::vector<ForcedSplit> forced_splits)
-    : model_(std::move(model)), forced_splits_(std::move(forced_splits)) {
+    : model_(std::move(model)),
+      forced_splits_(std::move(forced_splits)),
+      thread_budget_(train.features->num_rows() * train.features->num_features() *
+                     model_.num_class) {
   sets_.emplace_back(context, train, model_);
   Configure(context, config);
 }

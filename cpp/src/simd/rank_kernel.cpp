@@ -16,6 +16,8 @@ using Nodes = simd::Vector<int32_t>;
 
 void MakePage(const float* images, KeyPage* page) { std::memcpy(page, images, sizeof *page); }
 
+inline Images ImagesOf(const float* images) { return simd::Load(images); }
+
 inline Images ImagesOf(const double* values) {
   simd::Vector<double, simd::kLanes<float>> wide;
   std::memcpy(&wide, values, sizeof wide);
@@ -27,14 +29,17 @@ inline Images ReadPair(const KeyPage* pages, Nodes nodes) {
                                 _mm512_load_ps(pages + 1));
 }
 
-bool Rank(const KeyPage* pages, int num_thresholds, const double* values, uint8_t* ranks) {
-  constexpr int kLanes = simd::kLanes<float>, kVectors = kRankRows / kLanes;
-  Images images[kVectors], keys[kVectors];
+template <int kRows, typename Value>
+inline bool RankRows(const KeyPage* pages, int num_thresholds, const Value* values,
+                     uint8_t* ranks) {
+  constexpr int kLanes = simd::kLanes<float>, kVectors = kRows / kLanes;
+  Images images[kVectors];
   Nodes nodes[kVectors] = {};
-  __mmask16 differ[kVectors];
-  for (int v = 0; v < kVectors; ++v) images[v] = ImagesOf(values + v * kLanes), differ[v] = 0xFFFF;
+  __mmask16 differ = 0xFFFF;
+  for (int v = 0; v < kVectors; ++v) images[v] = ImagesOf(values + v * kLanes);
   for (int bit = 31 - __builtin_clz(num_thresholds); bit >= 0; --bit) {
     const int num_pages = NumKeyPages(num_thresholds, bit);
+    Images keys[kVectors];
     for (int v = 0; v < kVectors; ++v) keys[v] = ReadPair(pages, nodes[v]);
     for (int page = 2; page < num_pages; page += 2) {
       for (int v = 0; v < kVectors; ++v) {
@@ -42,19 +47,34 @@ bool Rank(const KeyPage* pages, int num_thresholds, const double* values, uint8_
       }
     }
     pages += num_pages;
+    __mmask16 halves[] = {0xFFFF, 0xFFFF};  // One chain of comparisons would hold up the rest.
     for (int v = 0; v < kVectors; ++v) {
-      differ[v] = _mm512_mask_cmp_ps_mask(differ[v], images[v], keys[v], _CMP_NEQ_UQ);
+      halves[v % 2] = _mm512_mask_cmp_ps_mask(halves[v % 2], images[v], keys[v], _CMP_NEQ_UQ);
       nodes[v] += nodes[v];
       nodes[v] = images[v] > keys[v] ? nodes[v] + 1 : nodes[v];
     }
+    differ &= halves[0] & halves[1];
   }
-  __mmask16 all_differ = 0xFFFF;
   for (int v = 0; v < kVectors; ++v) {
     const Nodes found = images[v] == images[v] ? nodes[v] : kMissingRank;
     simd::Store(ranks + v * kLanes, __builtin_convertvector(found, simd::Vector<uint8_t, kLanes>));
-    all_differ &= differ[v];
   }
-  return all_differ == 0xFFFF;
+  return differ == 0xFFFF;
+}
+
+template <typename Value>
+[[gnu::flatten]] bool Rank(const KeyPage* pages, int num_thresholds, const Value* values, int count,
+                           uint8_t* ranks) {
+  // It takes this many searches at once to hide the latency of a step.
+  constexpr int kRows = 2 * kRankRows;
+  bool is_exact = true;
+  int row = 0;
+  for (; row + kRows <= count; row += kRows) {
+    is_exact &= RankRows<kRows>(pages, num_thresholds, values + row, ranks + row);
+  }
+  if (row < count)
+    is_exact &= RankRows<kRankRows>(pages, num_thresholds, values + row, ranks + row);
+  return is_exact;
 }
 
 #elif defined(__AVX2__)
@@ -76,15 +96,19 @@ void MakePage(const float* images, KeyPage* page) {
 
 inline __m256i Raw(Bytes bytes) { return BitCast<__m256i>(bytes); }
 
+inline __m128 FourImages(const float* images) { return _mm_loadu_ps(images); }
+inline __m128 FourImages(const double* values) { return _mm256_cvtpd_ps(_mm256_loadu_pd(values)); }
+
 // Returns the mask of the values that are NaN. The steps work within each half of a register, so
 // the halves start with the first and the last 16 values.
-inline Bytes MakeKeys(const double* values, Bytes (&keys)[kKeyBytes]) {
+template <typename Value>
+inline Bytes MakeKeys(const Value* values, Bytes (&keys)[kKeyBytes]) {
   const __m256i by_byte = _mm256_broadcastsi128_si256(
       _mm_setr_epi8(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15));
   __m256i quads[4], is_nan[4];
   for (int i = 0; i < 4; ++i) {
-    const __m128 low = _mm256_cvtpd_ps(_mm256_loadu_pd(values + 4 * i));
-    const __m128 high = _mm256_cvtpd_ps(_mm256_loadu_pd(values + 4 * i + kLanes / 2));
+    const __m128 low = FourImages(values + 4 * i);
+    const __m128 high = FourImages(values + 4 * i + kLanes / 2);
     const __m256 images = _mm256_set_m128(high, low) + 0.0f;  // Adding turns -0 into 0.
     is_nan[i] = BitCast<__m256i>(images != images);
     quads[i] = _mm256_shuffle_epi8(BitCast<__m256i>(images), by_byte);
@@ -121,7 +145,8 @@ inline void ReadKeys(const KeyPage* pages, int num_pages, Bytes nodes, Bytes (&k
   }
 }
 
-inline bool RankVector(const KeyPage* pages, int num_thresholds, const double* values,
+template <typename Value>
+inline bool RankVector(const KeyPage* pages, int num_thresholds, const Value* values,
                        uint8_t* ranks) {
   Bytes keys[kKeyBytes];
   const Bytes is_nan = MakeKeys(values, keys);
@@ -147,9 +172,11 @@ inline bool RankVector(const KeyPage* pages, int num_thresholds, const double* v
   return _mm256_movemask_epi8(Raw(has_tied)) == 0;
 }
 
-bool Rank(const KeyPage* pages, int num_thresholds, const double* values, uint8_t* ranks) {
+template <typename Value>
+bool Rank(const KeyPage* pages, int num_thresholds, const Value* values, int count,
+          uint8_t* ranks) {
   bool is_exact = true;
-  for (int row = 0; row < kRankRows; row += kLanes) {
+  for (int row = 0; row < count; row += kLanes) {
     is_exact &= RankVector(pages, num_thresholds, values + row, ranks + row);
   }
   return is_exact;
@@ -158,12 +185,13 @@ bool Rank(const KeyPage* pages, int num_thresholds, const double* values, uint8_
 #else
 
 constexpr auto MakePage = nullptr;
+template <typename Value>
 constexpr auto Rank = nullptr;
 
 #endif
 
 }  // namespace
 
-LEAFWISE_EXPORT_KERNELS(RankKernels, MakePage, Rank)
+LEAFWISE_EXPORT_KERNELS(RankKernels, MakePage, Rank<double>, Rank<float>)
 
 }  // namespace leafwise

@@ -29,9 +29,13 @@ static constexpr int NumKeyPages(int num_thresholds, int bit) {
 struct RankKernels {
   // A node past the last threshold has NaN for its image.
   void (*make_page)(const float* images, KeyPage* page);
-  // Counts the thresholds below each value; NaN gets kMissingRank. Returns false on equal keys.
-  // It may read one page past the last.
-  bool (*rank)(const KeyPage* pages, int num_thresholds, const double* values, uint8_t* ranks);
+  // Counts the thresholds below each of `count` values, a multiple of kRankRows; NaN gets
+  // kMissingRank. Returns false on equal keys. It may read one page past the last.
+  template <typename Value>
+  using Rank = bool (*)(const KeyPage* pages, int num_thresholds, const Value* values, int count,
+                        uint8_t* ranks);
+  Rank<double> rank;
+  Rank<float> rank_images;
 };
 
 }  // namespace leafwise

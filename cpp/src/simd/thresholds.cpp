@@ -11,6 +11,8 @@ namespace {
 
 // Fewer values are quicker to search one by one than to pad to kRankRows.
 constexpr size_t kMinValuesToPad = 8;
+// One pair of equal keys sends this many values to the exact search.
+constexpr size_t kValuesPerTry = 2 * kRankRows;
 
 }  // namespace
 
@@ -44,12 +46,16 @@ void Thresholds::Rank(std::span<const double> values, uint8_t* ranks) const {
     Rank(padded, padded_ranks);
     return void(std::copy_n(padded_ranks, values.size(), ranks));
   }
-  for (size_t done = 0; done < values.size(); done += kRankRows) {
-    const size_t first = std::min(done, values.size() - kRankRows);
-    if (!kernels_->rank(pages_.data(), size_, &values[first], ranks + first)) {
-      exact_.Search(values.subspan(first, kRankRows), kMissingRank, ranks + first);
+  const auto rank = [&](size_t first, size_t count) {
+    if (!kernels_->rank(pages_.data(), size_, &values[first], static_cast<int>(count),
+                        ranks + first)) {
+      exact_.Search(values.subspan(first, count), kMissingRank, ranks + first);
     }
-  }
+  };
+  const size_t whole = values.size() / kRankRows * kRankRows;
+  for (size_t done = 0; done < whole; done += kValuesPerTry)
+    rank(done, std::min(kValuesPerTry, whole - done));
+  if (whole < values.size()) rank(values.size() - kRankRows, kRankRows);
 }
 
 }  // namespace leafwise

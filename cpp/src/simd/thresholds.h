@@ -19,6 +19,12 @@ class Thresholds {
 
   // Counts the thresholds below each value. NaN gets kMissingRank.
   void Rank(std::span<const double> values, uint8_t* ranks) const;
+  // The same from float32 images, of which there are a multiple of kRankRows, on a target that has
+  // RankKernels. Returns false if some rank needs the value itself.
+  bool TryToRankImages(std::span<const float> images, uint8_t* ranks) const {
+    return kernels_->rank_images(pages_.data(), size_, images.data(),
+                                 static_cast<int>(images.size()), ranks);
+  }
 
  private:
   const RankKernels* kernels_;

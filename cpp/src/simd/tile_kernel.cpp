@@ -1,5 +1,7 @@
 #include "simd/tile_kernel.h"
 
+#include <type_traits>
+
 #include "simd/target.h"
 #include "simd/vector.h"
 
@@ -27,22 +29,27 @@ inline Vector<double> Widen(Vector<uint8_t, 4> stored) {
 }
 #endif
 
-template <typename Stored>
-void ReadTileAs(const char* first, int64_t row_stride, int num_rows, double* values) {
-  constexpr int kSide = kLanes<double>;
+template <typename Stored, typename Value = double, int kColumns = kTileColumns>
+void ReadTileAs(const char* first, int64_t row_stride, int num_rows, Value* values) {
+  constexpr int kSide = kLanes<Value>;
   // The processor cannot follow this many rows itself, so each is asked for a few tiles early.
+  // The reader of images does that itself.
   constexpr int kBytesAhead = 128;
   for (int done = 0; done < num_rows; done += kSide) {
     const int row = Min(done, num_rows - kSide);
-    for (int i = 0; i < kSide; ++i)
+    for (int i = 0; i < kSide && std::is_same_v<Value, double>; ++i)
       __builtin_prefetch(first + (row + i) * row_stride + kBytesAhead, 0, 2);
-    for (int column = 0; column < kTileColumns; column += kSide) {
-      Vector<double> square[kSide];
+    for (int column = 0; column < kColumns; column += kSide) {
+      Vector<Value> square[kSide];
       for (int i = 0; i < kSide; ++i) {
         Vector<Stored, kSide> stored;
         std::memcpy(&stored, first + (row + i) * row_stride + column * sizeof(Stored),
                     sizeof stored);
-        square[i] = Widen(stored);
+        if constexpr (std::is_same_v<Value, double>) {
+          square[i] = Widen(stored);
+        } else {
+          square[i] = __builtin_convertvector(stored, Vector<Value>);
+        }
       }
       Transpose(square);
       for (int i = 0; i < kSide; ++i) Store(values + (column + i) * kTileRows + row, square[i]);
@@ -58,8 +65,15 @@ void ReadTile(ValueType type, const char* first, int64_t row_stride, int num_row
   kByType[static_cast<int>(type)](first, row_stride, num_rows, values);
 }
 
+void ReadImages(ValueType type, const char* first, int64_t row_stride, int num_rows,
+                float* images) {
+  const auto read = type == ValueType::kFloat32 ? ReadTileAs<float, float, kImageColumns>
+                                                : ReadTileAs<double, float, kImageColumns>;
+  read(first, row_stride, num_rows, images);
+}
+
 }  // namespace
 
-LEAFWISE_EXPORT_KERNELS(TileKernels, ReadTile)
+LEAFWISE_EXPORT_KERNELS(TileKernels, ReadTile, ReadImages)
 
 }  // namespace leafwise

@@ -111,6 +111,37 @@ TEST(Predictor, MatchesTheNaiveWalkOnLongRows) {
   ExpectNaiveOutputs({.num_features = 150, .num_iterations = 4});
 }
 
+// Such rows are ranked by their float32 images, but for the few that equal a threshold's.
+TEST(Predictor, MatchesTheNaiveWalkOnRowsThatSeldomMeetAThreshold) {
+  constexpr int kFeatures = 41;
+  ModelMaker maker(6, {.num_features = kFeatures,
+                       .num_categorical = 2,
+                       .num_iterations = 30,
+                       .num_leaves = 40,
+                       .zero_may_be_missing = false});
+  const Model model = maker.MakeModel();
+  for (const int num_rows : {17, 130, 512 + 270}) {
+    std::vector<double> doubles = maker.MakeValues(num_rows);
+    for (size_t i = 0; i < doubles.size(); ++i) {
+      if (i % 499 != 0) doubles[i] = std::min(doubles[i], 99.0) + 0.01;
+    }
+    const std::vector<float> floats(doubles.begin(), doubles.end());
+    DenseTable of_floats = {num_rows, {}};
+    for (int column = 0; column < kFeatures; ++column) {
+      of_floats.columns.push_back(
+          {&floats[column], kFeatures * sizeof(float), ValueType::kFloat32});
+    }
+    const std::vector<double> zeros(num_rows);
+    for (const simd::Target target : simd::SupportedTargets()) {
+      const Predictor predictor(model, target);
+      EXPECT_TRUE(ScoresOf(predictor, TableViews(doubles, kFeatures).dense, {}) ==
+                  WalkNaively(model, doubles, zeros).sums);
+      EXPECT_TRUE(ScoresOf(predictor, of_floats, {}) ==
+                  WalkNaively(model, {floats.begin(), floats.end()}, zeros).sums);
+    }
+  }
+}
+
 TEST(Predictor, MatchesTheNaiveWalkOnLinearTrees) {
   ExpectNaiveOutputs({.num_features = 30, .num_class = 2, .linear = true});
 }

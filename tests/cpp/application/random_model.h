@@ -21,6 +21,7 @@ struct ModelShape {
   int64_t category_spacing = 1;
   bool linear = false;
   bool chain = false;  // Each split is on the newest leaf and the next feature.
+  bool zero_may_be_missing = true;
 };
 
 class ModelMaker {
@@ -91,7 +92,8 @@ class ModelMaker {
     const bool is_categorical = feature < shape_.num_categorical;
     tree.split_feature.push_back(feature);
     tree.decision_type.push_back(
-        Tree::DecisionType(is_categorical, Below(2), MissingType(Below(3))));
+        Tree::DecisionType(is_categorical, Below(2),
+                           MissingType(shape_.zero_may_be_missing ? Below(3) : 2 * Below(2))));
     tree.threshold.push_back(is_categorical ? tree.cat_boundaries.size() - 1 : Threshold());
     if (!is_categorical) return;
     std::vector<int64_t> set(Below(12));
