@@ -60,7 +60,7 @@ def test_collinear_infinite_and_extreme_features_give_finite_predictions(scale):
 
 def test_linear_trees_are_the_same_on_any_number_of_threads():
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(20_000, 4))
+    X = rng.normal(size=(90_000, 4))
     label = X[:, 0] * X[:, 1] + rng.normal(size=len(X))
     one, five = (
         leafwise.train(LINEAR | {"num_threads": threads}, leafwise.Dataset(X, label), 3).predict(X)

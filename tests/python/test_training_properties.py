@@ -81,8 +81,10 @@ def odd_problem(seed):
 
     is_code = ((X >= 0) & (X < 40) & (np.floor(X) == X) | np.isnan(X)).all(axis=0)
     categorical = np.flatnonzero(is_code & (rng.random(columns) < 0.5))
+    # Constant columns, since data with few values would start on one thread.
+    X = np.pad(X, [(0, 0), (0, (rows > 100) * 200_000 // rows)])
     if rng.random() < 0.3:
-        directions = rng.integers(-1, 2, size=columns)
+        directions = rng.integers(-1, 2, size=X.shape[1])
         directions[categorical] = 0
         params["monotone_constraints"] = directions.tolist()
         params["mc_method"] = str(rng.choice(["basic", "intermediate", "advanced"]))
