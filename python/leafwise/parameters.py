@@ -21,7 +21,11 @@ class Parameter(NamedTuple):
 
 PARAMETERS = {row[0]: Parameter(*row) for row in _core.parameter_table()}
 
-_NOT_OF_TRAINING = ("Prediction", "LightGBM's command line")
+_NOT_OF_TRAINING = [
+    name
+    for name, row in PARAMETERS.items()
+    if row.section in ("Prediction", "LightGBM's command line")
+]
 
 # For each spelling: the main name, and its rank when several spellings are given.
 _SPELLINGS = {
@@ -74,12 +78,10 @@ def checked(params: Mapping[str, Any] | None) -> _core.Config:
 def values_in_effect(params: Mapping[str, Any]) -> dict[str, Any]:
     """What a model file lists: each parameter of training that has a value, set or not."""
     config = _core.Config(params)
-    values = {
-        name: value
-        for name, row in PARAMETERS.items()
-        if (row.section not in _NOT_OF_TRAINING or config.is_set(name))
-        and (value := _core.parameter_value(name, config.text(name))) not in ("", [])
-    }
+    values = config.values()
+    for name in _NOT_OF_TRAINING:
+        if name in values and not config.is_set(name):
+            del values[name]
     values["objective"] = _core.canonical_objective(config.objective)
     values["metric"] = config.metrics_to_evaluate() or ["None"]
     if all(item.isdecimal() for item in config.categorical_feature.split(",")):

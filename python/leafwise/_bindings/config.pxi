@@ -148,6 +148,15 @@ cdef class Config:
             raise AttributeError(name)
         return parameter_from_text(PARAMETER_TYPES[name], self.text(name))
 
+    def values(self):
+        cdef dict values = {}
+        cdef string text
+        for name, kind in PARAMETER_TYPES.items():
+            text = self.config.ValueAsText((<str>name).encode())
+            if not text.empty():
+                values[name] = parameter_from_text(kind, text.decode())
+        return values
+
     def text(self, str name):
         return self.config.ValueAsText(name.encode()).decode()
 

@@ -1,6 +1,7 @@
 """Writes LightGBM's text format, with our own record on a line that LightGBM skips."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -99,7 +100,9 @@ def _parameter_text(value: Any) -> str:
     if value is None:
         return ""
     if isinstance(value, int):
-        return str(int(value))
+        return f"{value:d}"
+    if isinstance(value, float):
+        return f"{value}" if math.isfinite(value) else ""
     if isinstance(value, list):
         items = [(_parameter_text(item), isinstance(item, list)) for item in value]
         return ",".join(f"[{text}]" if is_list else text for text, is_list in items)
