@@ -84,8 +84,10 @@ class WholeSource(Source):
 
     def sample_and_tables(
         self, schema: Schema, config: _core.Config, rows: NDArray[np.uint32]
-    ) -> tuple[_core.Table, NDArray[np.uint32] | None, Iterable[_core.Table]]:
-        table = _core.by_column(config, self.table(schema))
+    ) -> tuple[_core.Table, NDArray[np.uint32], Iterable[_core.Table]]:
+        table = self.table(schema)
+        if 2 * len(rows) > self.num_rows:  # One copy by column then serves both steps.
+            table = _core.by_column(config, table)
         return table, rows, [table]
 
 
@@ -109,17 +111,6 @@ class MatrixSource(WholeSource):
     def take(self, schema: Schema, rows: NDArray[np.int64]) -> Any:
         return take_rows(self._matrix, rows)
 
-    def sample_and_tables(
-        self, schema: Schema, config: _core.Config, rows: NDArray[np.uint32]
-    ) -> tuple[_core.Table, NDArray[np.uint32] | None, Iterable[_core.Table]]:
-        is_by_row = is_sparse(self._matrix) and self._matrix.format == "csr"
-        if not is_by_row or 2 * len(rows) > self.num_rows:
-            return super().sample_and_tables(schema, config, rows)
-        # Only the sample is copied by column. SciPy takes it from a matrix that has been checked.
-        table = self.table(schema)
-        sample = MatrixSource(self._matrix[rows], self._has_fixed_width).table(schema)
-        return _core.by_column(config, sample), None, [table]
-
 
 class GpuSource(WholeSource):
     """An array on a GPU. It is binned there, and only a table of it is a copy on the host."""
@@ -140,7 +131,7 @@ class GpuSource(WholeSource):
 
     def sample_and_tables(
         self, schema: Schema, config: _core.Config, rows: NDArray[np.uint32]
-    ) -> tuple[_core.Table, NDArray[np.uint32] | None, Iterable[_core.Table]]:
+    ) -> tuple[_core.Table, NDArray[np.uint32], Iterable[_core.Table]]:
         sample = schema.table_of_matrix(self.take(schema, rows), by_row=False)
         return sample, np.arange(len(rows), dtype=np.uint32), self.tables(schema)
 

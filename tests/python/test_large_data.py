@@ -71,6 +71,7 @@ def test_a_matrix_binned_in_slabs_equals_one_binned_whole(params, tmp_path):
     params = params | {"bin_construct_sample_cnt": 5000}
     for kind in ("csr", "csc"):
         matrix = sparse.csr_matrix(X).asformat(kind)
+        matrix.data = matrix.data.astype(np.float16)  # SciPy itself could not take rows of these.
         assert matrix.nnz > 1.5 * 2**20
         leafwise.Dataset(matrix, X[:, 5], params=params).save_binary(tmp_path / kind)
     assert (tmp_path / "csr").read_bytes() == (tmp_path / "csc").read_bytes()

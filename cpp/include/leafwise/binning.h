@@ -32,7 +32,9 @@ struct FeatureRules {
 // A sparse table by row, copied into one by column.
 class TransposedTable {
  public:
-  TransposedTable(const Context& context, const SparseTable& by_row);
+  // Of the listed rows, or of all if none is.
+  TransposedTable(const Context& context, const SparseTable& by_row,
+                  std::span<const uint32_t> rows = {});
 
   // Valid while this lives.
   SparseTable view() const;
@@ -51,7 +53,6 @@ std::vector<int64_t> CountColumnEntries(const Context& context, const SparseTabl
 RowSample ChooseSample(const Config& config, int64_t num_rows,
                        std::span<const double> weights = {});
 
-// A sparse table must be by column.
 Dataset::Mappers FindBinMappers(const Context& context, const Config& config, const Table& table,
                                 const RowSample& sample, const FeatureRules& rules = {});
 
@@ -86,7 +87,7 @@ class DatasetBuilder {
 // batches add up, modulo 2^64, to that of the whole, whatever their types and layouts.
 uint64_t Fingerprint(const Context& context, const Table& table, int64_t first_row);
 
-// All the steps, for a table that is whole. A sparse one must be by column.
+// All the steps, for a table that is whole.
 std::shared_ptr<const Dataset> BuildDataset(const Context& context, const Config& config,
                                             const Table& table, const FeatureRules& rules = {},
                                             std::span<const double> weights = {});

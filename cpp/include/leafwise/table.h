@@ -79,7 +79,7 @@ struct SparseTable {
   void Validate() const;
 };
 
-// Bins are found from sparse tables by column, and prediction takes them by row.
+// Prediction takes sparse tables only by row.
 using Table = std::variant<DenseTable, SparseTable>;
 
 int64_t NumRows(const Table& table);

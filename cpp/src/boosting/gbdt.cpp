@@ -193,7 +193,7 @@ Gradients GBDT::GradientsOf(const Plan& plan, int class_index) const {
     return Gradients{train.OfClass(gradients, class_index), train.OfClass(hessians, class_index)};
   };
   if (setup_->device) return stored(setup_->device->gradients(), setup_->device->hessians());
-  if (!gradients_.empty()) return stored(gradients_, hessians_);
+  if (!gradients_.empty() || !DerivesGradients()) return stored(gradients_, hessians_);
   const auto derive = [this, &plan](int64_t first, int count, double* gradients, double* hessians) {
     std::span<const double> scores = ScoresOf(plan).subspan(first, count);
     if (plan.only_score) scores = {gradients, std::fill_n(gradients, count, *plan.only_score)};

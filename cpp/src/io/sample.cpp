@@ -156,7 +156,11 @@ void FindDense(const Context& context, const DenseTable& table, std::span<const 
 
 void FindSparse(const Context& context, const SparseTable& table, std::span<const uint32_t> rows,
                 MapperFinder& finder) {
-  LEAFWISE_ASSERT(!table.by_row);
+  if (table.by_row) {
+    std::vector<uint32_t> all(rows.size());
+    std::iota(all.begin(), all.end(), 0);
+    return FindSparse(context, TransposedTable(context, table, rows).view(), all, finder);
+  }
   const bool takes_all = std::ssize(rows) == table.num_rows;
   std::vector<uint8_t> is_sampled(table.num_rows);
   for (const uint32_t row : rows) is_sampled[row] = true;
