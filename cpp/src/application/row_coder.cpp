@@ -9,6 +9,7 @@
 #include "io/tile_reader.h"
 #include "leafwise/error.h"
 #include "utils/parallel.h"
+#include "utils/prefetch.h"
 
 namespace leafwise {
 namespace {
@@ -18,7 +19,6 @@ constexpr uint32_t kMaxColumns = UINT32_MAX / kBlockRows;
 
 // Fewer used features than this in a tile are quicker to read one by one.
 constexpr size_t kMinFeaturesToTile = 3;
-constexpr int64_t kCacheLine = 64;
 
 // Cuts slots into runs whose features are near enough to share a tile `width` columns wide. Calls
 // visit(run, the tile's first column, whether it can and should be read as one).
@@ -181,8 +181,7 @@ void RowCoder::Block::LoadImages(const DenseTable& table, int64_t first_row, int
     const int64_t rows_per_slot = CeilDiv(count, std::ssize(slots));
     for (const int slot : slots) {
       for (int64_t row = 0; row < rows_per_slot; ++row, corner += column.stride) {
-        __builtin_prefetch(corner + 2 * tile_bytes, 0, 2);
-        if (tile_bytes > kCacheLine) __builtin_prefetch(corner + 2 * tile_bytes + kCacheLine, 0, 2);
+        Prefetch(std::span(corner + 2 * tile_bytes, tile_bytes));
       }
       const std::span images(tile[coder_.index_.features()[slot].index - first], padded);
       std::ranges::fill(images.subspan(count), NAN);
