@@ -36,4 +36,11 @@ struct BufferAllocator {
 template <typename T>
 using Buffer = std::vector<T, BufferAllocator<T>>;
 
+// Scratch space for `size` items. What the buffer held may be lost.
+template <typename T>
+T* WithRoom(Buffer<T>& buffer, size_t size) {
+  if (buffer.size() < size) buffer = Buffer<T>(size);
+  return buffer.data();
+}
+
 }  // namespace leafwise

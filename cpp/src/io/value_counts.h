@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include "io/value_sorter.h"
 #include "leafwise/buffer.h"
 #include "simd/sort_kernel.h"
 #include "simd/target.h"
@@ -46,7 +47,7 @@ class ValueCounter {
   };
 
   explicit ValueCounter(const SortKernels& kernels = simd::Active<SortKernels>())
-      : kernels_(&kernels) {}
+      : kernels_(&kernels), sorter_(kernels) {}
 
   // Overwrites `values`. The result holds until the next call.
   Result Count(std::span<double> values, int64_t more_zeros = 0, bool nan_is_zero = false);
@@ -60,8 +61,7 @@ class ValueCounter {
   Layout SortAndCount(std::span<double> values, bool fit_floats, int64_t num_zeros);
 
   const SortKernels* kernels_;
-  Buffer<std::byte> network_scratch_;
-  Buffer<double> scratch_;
+  ValueSorter sorter_;
   Buffer<double> distinct_;
   Buffer<int64_t> running_;
 };

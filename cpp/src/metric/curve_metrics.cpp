@@ -90,7 +90,7 @@ class Curve {
     ParallelForRanges(team, num_parts, kPartsPerTask, [&](int64_t begin, int64_t end, int) {
       for (int64_t part = begin; part < end; ++part) {
         Tally tally;
-        for (const ScoredRow& row : sorter_.UnsortedPart(part)) tally.Add(row.weight);
+        for (const ScoredRow& row : sorter_.Part(part)) tally.Add(row.weight);
         above_part[part + 1] = tally;
       }
     });
@@ -98,9 +98,9 @@ class Curve {
 
     std::vector<Wide> areas(num_parts);
     ParallelForRanges(team, num_parts, kPartsPerTask, [&](int64_t begin, int64_t end, int) {
-      Buffer<ScoredRow> rows;
+      PartSorter part_sorter;
       for (int64_t part = begin; part < end; ++part) {
-        sorter_.SortPart(part, rows);
+        const std::span<const ScoredRow> rows = part_sorter.Sorted(sorter_.Part(part));
         Tally above = above_part[part], through = above;
         Wide area = 0;
         for (size_t i = 0; i < rows.size(); ++i) {

@@ -17,10 +17,10 @@ std::vector<ScoredRow> SortAndMerge(const Context& context, std::span<const doub
                                     std::span<const int64_t> weights) {
   std::vector<ScoredRow> merged;
   ScoreSorter sorter;
-  Buffer<ScoredRow> rows;
+  PartSorter part_sorter;
   const int64_t num_parts = sorter.Distribute(context, scores, weights);
   for (int64_t part = 0; part < num_parts; ++part) {
-    sorter.SortPart(part, rows);
+    const std::span<const ScoredRow> rows = part_sorter.Sorted(sorter.Part(part));
     int64_t by_sign[2] = {};
     for (size_t i = 0; i < rows.size(); ++i) {
       by_sign[rows[i].weight < 0] += rows[i].weight;

@@ -1,6 +1,7 @@
 #include "metric/score_sorter.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -10,15 +11,13 @@
 namespace leafwise {
 namespace {
 
-// An average part, its sorted copy and its counts stay in the first-level cache.
+// An average part, its keys and its sorted copy stay in the first-level cache.
 constexpr int64_t kRowsPerPart = 512;
+// Up to here, cutting the rows into parts takes longer than it saves.
+constexpr int64_t kMostRowsInOnePart = 8192;
 // More places than this to write to would thrash the cache.
 constexpr int64_t kMaxParts = 1024;
-constexpr int64_t kMaxSlicesOfPart = 1 << 16;
 constexpr int64_t kMaxTasks = 64;
-constexpr int64_t kFewEnoughToInsert = 24;
-// Scores so uneven that this many passes leave a crowd are sorted by comparison.
-constexpr int kMaxPasses = 4;
 
 // So that the distance between any two scores is finite.
 double Bounded(double score) {
@@ -33,6 +32,8 @@ struct Range {
   double low = std::numeric_limits<double>::infinity();
   double high = -low;
 
+  static Range Of(double score) { return {Bounded(score), Bounded(score)}; }
+
   void Include(Range other) {
     low = std::min(low, other.low);
     high = std::max(high, other.high);
@@ -40,13 +41,13 @@ struct Range {
 };
 
 // Four running ranges, so that no comparison waits for the one before.
-template <typename ScoreAt>
-[[gnu::noinline]] Range RangeOf(int64_t begin, int64_t end, ScoreAt score_at) {
+[[gnu::noinline]] Range RangeOf(std::span<const double> scores) {
   Range ranges[4];
-  for (; begin + 4 <= end; begin += 4) {
-    for (int i = 0; i < 4; ++i) ranges[i].Include({score_at(begin + i), score_at(begin + i)});
+  size_t at = 0;
+  for (; at + 4 <= scores.size(); at += 4) {
+    for (int i = 0; i < 4; ++i) ranges[i].Include(Range::Of(scores[at + i]));
   }
-  for (; begin < end; ++begin) ranges[0].Include({score_at(begin), score_at(begin)});
+  for (; at < scores.size(); ++at) ranges[0].Include(Range::Of(scores[at]));
   for (const Range range : ranges) ranges[0].Include(range);
   return ranges[0];
 }
@@ -67,58 +68,48 @@ class Slicer {
   double factor_;
 };
 
-void InsertionSort(std::span<ScoredRow> rows) {
-  for (size_t i = 1; i < rows.size(); ++i) {
-    const ScoredRow row = rows[i];
-    size_t place = i;
-    for (; place > 0 && rows[place - 1].score < row.score; --place) rows[place] = rows[place - 1];
-    rows[place] = row;
-  }
-}
+// A row as one positive number: the leading bits of its score, and then its index. The higher the
+// score, the lower the key.
+class Keys {
+ public:
+  explicit Keys(size_t num_rows) : index_mask_(std::bit_ceil(num_rows) - 1) {}
 
-// Moves `from` into `to` so that an insertion sort has little left to do. Overwrites `from`.
-void NearlySort(std::span<ScoredRow> from, std::span<ScoredRow> to, int passes_left) {
-  const Range range = RangeOf(0, std::ssize(from), [=](int64_t i) { return from[i].score; });
-  if (range.low >= range.high || passes_left == 0) {
-    std::ranges::copy(from, to.begin());
-    if (range.low < range.high) std::ranges::sort(to, std::greater(), &ScoredRow::score);
-    return;
+  double Of(double score, size_t index) const {
+    const auto bits = std::bit_cast<int64_t>(score);
+    const auto descending = static_cast<uint64_t>(bits ^ (~(bits >> 63) & INT64_MAX));
+    return std::bit_cast<double>(kNormal | (descending >> kSpareBits & ~index_mask_) | index);
   }
 
-  const int64_t num_slices = std::min(2 * std::ssize(from), kMaxSlicesOfPart);
-  const Slicer slice_of(range, num_slices);
-  std::vector<uint32_t> places(num_slices);
-  for (const ScoredRow& row : from) ++places[slice_of(row.score)];
-  uint32_t start = 0, largest = 0;
-  for (uint32_t& place : places) {
-    largest = std::max(largest, place);
-    start += std::exchange(place, start);
-  }
-  for (const ScoredRow& row : from) to[places[slice_of(row.score)]++] = row;
-  if (largest <= kFewEnoughToInsert) return;
+  size_t IndexOf(double key) const { return std::bit_cast<uint64_t>(key) & index_mask_; }
+  uint64_t LeadOf(double key) const { return std::bit_cast<uint64_t>(key) & ~index_mask_; }
 
-  start = 0;
-  for (const uint32_t end : places) {
-    const std::span<ScoredRow> slice = to.subspan(start, end - start);
-    start = end;
-    if (slice.size() <= kFewEnoughToInsert) continue;
-    std::ranges::copy(slice, from.begin());
-    NearlySort(from.first(slice.size()), slice, passes_left - 1);
-  }
-}
+ private:
+  // The top bits of every key are 001, so that none is zero, subnormal or NaN.
+  static constexpr int kSpareBits = 3;
+  static constexpr uint64_t kNormal = uint64_t{1} << (64 - kSpareBits);
+
+  uint64_t index_mask_;
+};
 
 }  // namespace
 
 int64_t ScoreSorter::Distribute(const Context& context, std::span<const double> scores,
                                 std::span<const int64_t> weights) {
   const int64_t size = std::ssize(scores);
+  rows_.resize(size);
+  if (size <= kMostRowsInOnePart) {
+    for (int64_t i = 0; i < size; ++i) rows_[i] = {Bounded(scores[i]), weights[i]};
+    boundaries_ = {0, size};
+    return 1;
+  }
+
   const int64_t grain = std::max(2 * kRowsPerTask, CeilDiv(size, kMaxTasks));
   const int64_t num_tasks = CeilDiv(size, grain);
   const int64_t num_parts = std::min(CeilDiv(size, kRowsPerPart), kMaxParts);
 
   std::vector<Range> ranges(num_tasks);
   ParallelForRanges(context, size, grain, [&](int64_t begin, int64_t end, int) {
-    ranges[begin / grain] = RangeOf(begin, end, [=](int64_t i) { return Bounded(scores[i]); });
+    ranges[begin / grain] = RangeOf(scores.subspan(begin, end - begin));
   });
   Range whole;
   for (const Range range : ranges) whole.Include(range);
@@ -138,7 +129,6 @@ int64_t ScoreSorter::Distribute(const Context& context, std::span<const double> 
     if (start > boundaries_.back()) boundaries_.push_back(start);
   }
 
-  rows_.resize(size);
   ParallelForRanges(context, size, grain, [&](int64_t begin, int64_t end, int) {
     const Slicer part_of(whole, num_parts);
     uint32_t* const next = &places[begin / grain * num_parts];
@@ -150,14 +140,36 @@ int64_t ScoreSorter::Distribute(const Context& context, std::span<const double> 
   return std::ssize(boundaries_) - 1;
 }
 
-std::span<const ScoredRow> ScoreSorter::UnsortedPart(int64_t part) const {
+std::span<const ScoredRow> ScoreSorter::Part(int64_t part) const {
   return {rows_.data() + boundaries_[part], rows_.data() + boundaries_[part + 1]};
 }
 
-void ScoreSorter::SortPart(int64_t part, Buffer<ScoredRow>& sorted) {
-  sorted.resize(boundaries_[part + 1] - boundaries_[part]);
-  NearlySort({rows_.data() + boundaries_[part], sorted.size()}, sorted, kMaxPasses);
-  InsertionSort(sorted);
+std::span<const ScoredRow> PartSorter::Sorted(std::span<const ScoredRow> rows) {
+  const size_t size = rows.size();
+  const Keys coding(size);
+  const std::span keys(WithRoom(keys_, size), size);
+  for (size_t i = 0; i < size; ++i) keys[i] = coding.Of(rows[i].score, i);
+  sorter_.Sort(keys);
+
+  const std::span sorted(WithRoom(sorted_, size), size);
+  double last = std::numeric_limits<double>::infinity();
+  bool is_in_order = true;
+  for (size_t i = 0; i < size; ++i) {
+    const ScoredRow row = sorted[i] = rows[coding.IndexOf(keys[i])];
+    is_in_order &= row.score <= std::exchange(last, row.score);
+  }
+  if (is_in_order) return sorted;
+
+  // Scores that differ only in the bits that keys leave out are still out of order.
+  for (size_t i = 1; i < size; ++i) {
+    if (sorted[i - 1].score >= sorted[i].score) continue;
+    const uint64_t lead = coding.LeadOf(keys[i]);
+    size_t begin = i;
+    while (begin > 0 && coding.LeadOf(keys[begin - 1]) == lead) --begin;
+    while (i + 1 < size && coding.LeadOf(keys[i + 1]) == lead) ++i;
+    std::ranges::sort(sorted.subspan(begin, i + 1 - begin), std::greater(), &ScoredRow::score);
+  }
+  return sorted;
 }
 
 }  // namespace leafwise

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "io/value_sorter.h"
 #include "leafwise/buffer.h"
 #include "leafwise/context.h"
 
@@ -14,22 +15,30 @@ struct ScoredRow {
   int64_t weight;
 };
 
-// A radix sort from the highest score down. Its digits are equal slices of the scores' range
-// rather than bits, so two passes are usually enough. A NaN counts as the lowest score.
+// The first step of a sort from the highest score down. A NaN counts as the lowest score.
 class ScoreSorter {
  public:
   // Cuts the rows into parts, each wholly above the next, and returns how many there are.
   int64_t Distribute(const Context& context, std::span<const double> scores,
                      std::span<const int64_t> weights);
 
-  // Different parts may be used from different threads.
-  std::span<const ScoredRow> UnsortedPart(int64_t part) const;
-  // Sorts a part into `sorted`, and may shuffle it where it lies.
-  void SortPart(int64_t part, Buffer<ScoredRow>& sorted);
+  std::span<const ScoredRow> Part(int64_t part) const;
 
  private:
   Buffer<ScoredRow> rows_;
   std::vector<int64_t> boundaries_;
+};
+
+// The second step. Each thread needs its own.
+class PartSorter {
+ public:
+  // The result holds until the next call.
+  std::span<const ScoredRow> Sorted(std::span<const ScoredRow> rows);
+
+ private:
+  ValueSorter sorter_;
+  Buffer<double> keys_;
+  Buffer<ScoredRow> sorted_;
 };
 
 }  // namespace leafwise

@@ -120,30 +120,35 @@ TEST(CurveMetrics, LeaveAnAbsentClassOutOfAucMu) {
             Numbers{0.5});
 }
 
-TEST(ScoreSorter, SortsScoresOfAnySpread) {
-  constexpr int kRows = 3000;
-  Numbers uneven = UniformNumbers(kRows, -740, 700, 1), tied = WholeNumbers(kRows, 7, 1);
-  for (double& score : uneven) score = std::exp(score);
-  Numbers extreme = UniformNumbers(kRows, -1, 1, 1);
-  std::ranges::copy(Numbers{INFINITY, -INFINITY, NAN, 1e308}, extreme.begin());
-  std::vector<int64_t> rows(kRows);
+void ExpectSortedFromTheTop(const Numbers& scores) {
+  std::vector<int64_t> rows(scores.size());
   std::iota(rows.begin(), rows.end(), 0);
-
-  for (const Numbers& scores : {uneven, tied, Times(tied, 5e-324), extreme}) {
-    ScoreSorter sorter;
-    std::set<int64_t> seen;
-    double last = INFINITY;
-    Buffer<ScoredRow> sorted;
-    for (int64_t part = 0, parts = sorter.Distribute(Context(), scores, rows); part < parts;
-         ++part) {
-      sorter.SortPart(part, sorted);
-      ASSERT_LT(sorted.front().score, last);
-      for (const ScoredRow& row : sorted) {
-        ASSERT_LE(row.score, std::exchange(last, row.score));
-        seen.insert(row.weight);
-      }
+  ScoreSorter sorter;
+  PartSorter part_sorter;
+  std::set<int64_t> seen;
+  double last = INFINITY;
+  for (int64_t part = 0, parts = sorter.Distribute(Context(), scores, rows); part < parts; ++part) {
+    const std::span<const ScoredRow> sorted = part_sorter.Sorted(sorter.Part(part));
+    ASSERT_LT(sorted.front().score, last);
+    for (const ScoredRow& row : sorted) {
+      ASSERT_LE(row.score, std::exchange(last, row.score));
+      seen.insert(row.weight);
     }
-    EXPECT_EQ(seen.size(), rows.size());
+  }
+  EXPECT_EQ(seen.size(), rows.size());
+}
+
+TEST(ScoreSorter, SortsScoresOfAnySpread) {
+  for (const int size : {7, 3000, 40000}) {
+    Numbers uneven = UniformNumbers(size, -740, 700, 1), tied = WholeNumbers(size, 7, 1);
+    for (double& score : uneven) score = std::exp(score);
+    Numbers extreme = UniformNumbers(size, -1, 1, 1);
+    std::ranges::copy(Numbers{INFINITY, -INFINITY, NAN, 1e308, 0.0, -0.0}, extreme.begin());
+    const Numbers all_but_equal = UniformNumbers(size, -1 - 1e-11, -1, 1);
+    const Numbers around_zero = UniformNumbers(size, -2e-323, 2e-323, 1);
+    for (const Numbers& scores : {uneven, tied, extreme, all_but_equal, around_zero}) {
+      ExpectSortedFromTheTop(scores);
+    }
   }
 }
 
