@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
@@ -65,11 +65,11 @@ class DatasetState:
     categorical_feature: Any
     params: dict[str, Any] | None
     free_raw_data: bool
-    used_indices: list[int] | None = None
     version = 0
 
     _given_names: Any = "auto"
     _whole: "DatasetState | None" = None  # What this is a subset of.
+    _given_rows: NDArray[Any] | None = None  # Of that.
     _binned: Binned | None = None
     _has_fixed_bins = False  # They were agreed with the other parts of the data.
     _fields: Fields | None = None
@@ -82,6 +82,11 @@ class DatasetState:
 
     def __init__(self) -> None:
         self._lock = threading.RLock()  # The threads of a search may share a Dataset.
+
+    @cached_property
+    def used_indices(self) -> list[int] | None:
+        """The rows of a subset. A list of them takes longer to make than the subset does."""
+        return None if self._given_rows is None else sorted(self._given_rows.tolist())
 
     def __getstate__(self) -> dict[str, Any]:
         left_out = ("_lock", "_metadata", "_weak_data")
@@ -208,10 +213,11 @@ class DatasetState:
             self.data = data if stays else take_rows(data, self._subset_rows())
 
     def _subset_rows(self) -> NDArray[np.int64]:
-        rows = np.array(self.used_indices)
-        if rows.size and (rows.ndim != 1 or rows.dtype.kind == "b" or (rows % 1).any()):
+        rows = np.asarray(vars(self).get("used_indices", self._given_rows))
+        are_whole = rows.dtype.kind in "iu" or (rows.dtype.kind != "b" and not (rows % 1).any())
+        if rows.size and (rows.ndim != 1 or not are_whole):
             raise LightGBMError("used_indices must be a list of row numbers")
-        return np.sort(rows.astype(np.int64))
+        return np.sort(rows.astype(np.int64), kind="stable")  # Quick on rows that are in order.
 
     def _keep(self, binned: Binned, fields: Fields | None = None) -> Binned:
         if fields is not None and fields is not self._fields:

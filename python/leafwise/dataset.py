@@ -140,8 +140,8 @@ class Dataset(DatasetState):
         subset.categorical_feature = self.categorical_feature
         subset._given_names = self._given_names
         subset._whole = self
-        rows = used_indices.tolist() if isinstance(used_indices, np.ndarray) else used_indices
-        subset.used_indices = sorted(rows)
+        is_array = isinstance(used_indices, np.ndarray)
+        subset._given_rows = np.array(used_indices if is_array else [*used_indices])
         return subset
 
     def save_binary(self, filename: str | os.PathLike[str]) -> Self:

@@ -23,6 +23,8 @@ _VERSION = 1
 _CORE_DTYPES = ("<i8", "<f8", "<u4", "<u2", "u1")
 _FIELD_DTYPES = {"label": "<f8", "weight": "<f8", "group": "<i4", "position": "<i4"}
 _DTYPES = [np.dtype(code) for code in ("u1", *_CORE_DTYPES, *_FIELD_DTYPES.values())]
+# This array is most of the file. It goes straight from the columns, and back into them.
+_BYTES_AT = len(_CORE_DTYPES)
 # The version, a checksum of the arrays, and their lengths.
 _PREAMBLE = struct.Struct(f"<IQ{len(_DTYPES)}Q")
 
@@ -50,10 +52,8 @@ def save(path: str | os.PathLike[str], binned: Binned, fields: Fields) -> None:
         *(fields.arrays.get(name, ()) for name in _FIELD_DTYPES),
     )
     arrays = [np.ascontiguousarray(*pair) for pair in zip(parts, _DTYPES, strict=True)]
-    lengths, pieces = [*map(len, arrays)], [*map(_bytes_of, arrays)]
-    # Most of the file is written straight from the columns.
-    columns, bytes_at = binned.data.byte_columns(), len(_CORE_DTYPES)
-    lengths[bytes_at], pieces[bytes_at : bytes_at + 1] = sum(map(len, columns)), columns
+    lengths, pieces = [*map(len, arrays)], _pieces(arrays, binned.data)
+    lengths[_BYTES_AT] = sum(map(len, binned.data.byte_columns()))
     with atomic_writer(path) as file:
         file.write(_MAGIC + _PREAMBLE.pack(_VERSION, _core.checksum(pieces), *lengths))
         file.writelines(pieces)
@@ -63,12 +63,14 @@ def load(path: str | os.PathLike[str]) -> tuple[Binned, dict[str, NDArray[Any]]]
     """The bins and the fields. Nothing in the file is trusted."""
     try:
         with open(path, "rb") as file:
-            header_bytes, *arrays = _read_arrays(file)
-        header = json.loads(header_bytes.tobytes())
-        data = _core.BinnedData(arrays[: len(_CORE_DTYPES)])
-        fields = dict(zip(_FIELD_DTYPES, arrays[len(_CORE_DTYPES) :], strict=True))
+            data, arrays = _read(file)
+        header = json.loads(arrays[0].tobytes())
+        fields = dict(zip(_FIELD_DTYPES, arrays[_BYTES_AT + 1 :], strict=True))
         schema = Schema.from_state(header["schema"])
-        if (len(fields["label"]), schema.num_features) != (data.num_rows, data.num_features):
+        if (len(fields["label"]), schema.num_features) != (
+            data.num_rows,
+            data.num_features,
+        ):
             raise ValueError("its labels or names do not fit its bins")
         options = {name: str(text) for name, text in header["options"].items()}
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
@@ -77,7 +79,19 @@ def load(path: str | os.PathLike[str]) -> tuple[Binned, dict[str, NDArray[Any]]]
     return Binned(data, schema, options), {name: a for name, a in fields.items() if len(a)}
 
 
-def _read_arrays(file: BinaryIO) -> list[NDArray[Any]]:
+def _read(file: BinaryIO) -> tuple[_core.BinnedData, list[NDArray[Any]]]:
+    """The bins, and the arrays, of which the one that went into the columns is empty."""
+    checksum, layout = _read_layout(file)
+    arrays = [np.fromfile(file, *entry) for entry in layout[:_BYTES_AT]] + [np.empty(0, np.uint8)]
+    data = _core.BinnedData.read(arrays[1:], file, layout[_BYTES_AT][1])
+    arrays += [np.fromfile(file, *entry) for entry in layout[_BYTES_AT + 1 :]]
+    if _core.checksum(_pieces(arrays, data)) != checksum:
+        raise ValueError("it is corrupt, for its checksum is wrong")
+    return data, arrays
+
+
+def _read_layout(file: BinaryIO) -> tuple[int, list[tuple[np.dtype[Any], int]]]:
+    """The checksum, and each array's type and length."""
     file.seek(len(_MAGIC))
     preamble = file.read(_PREAMBLE.size)
     if len(preamble) < _PREAMBLE.size:
@@ -89,11 +103,11 @@ def _read_arrays(file: BinaryIO) -> list[NDArray[Any]]:
     expected = file.tell() + sum(dtype.itemsize * length for dtype, length in layout)
     if (size := os.fstat(file.fileno()).st_size) != expected:
         raise ValueError(f"it is truncated or corrupt, with {size} bytes instead of {expected}")
-    arrays = [np.fromfile(file, dtype, length) for dtype, length in layout]
-    if _core.checksum(map(_bytes_of, arrays)) != checksum:
-        raise ValueError("it is corrupt, for its checksum is wrong")
-    return arrays
+    return checksum, layout
 
 
-def _bytes_of(array: NDArray[Any]) -> memoryview:
-    return array.view(np.uint8).data
+def _pieces(arrays: list[NDArray[Any]], data: _core.BinnedData) -> list[memoryview]:
+    """The file's arrays as bytes, which are valid while `data` lives."""
+    pieces = [array.view(np.uint8).data for array in arrays]
+    pieces[_BYTES_AT : _BYTES_AT + 1] = data.byte_columns()
+    return pieces

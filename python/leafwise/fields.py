@@ -14,6 +14,7 @@ from leafwise.errors import LightGBMError
 from leafwise.frames import as_frame, read_series
 
 FIELD_NAMES = ("label", "weight", "init_score", "group", "position")
+_FIRST_FEW = 1024
 
 
 class Places(NamedTuple):
@@ -85,13 +86,17 @@ def _converted(name: str, values: Any, num_rows: int) -> NDArray[Any]:
         array = array.astype(np.float64)
         is_by_class = len(array) > num_rows > 0 and len(array) % num_rows == 0
         return array.reshape(num_rows, -1, order="F") if is_by_class else array
-    with np.errstate(over="ignore", invalid="ignore"):
-        narrow = array.astype(np.float32 if name in ("label", "weight") else np.int32)
-    if narrow.dtype == array.dtype or np.array_equal(narrow, array):
-        return narrow
-    if name in ("label", "weight"):
-        return array.astype(np.float64)
-    raise LightGBMError(f"{name} must hold 32-bit whole numbers, not {array[narrow != array][0]}")
+    is_real = name in ("label", "weight")
+    # If the values do not fit, the first few will nearly always show it.
+    for part in (array[:_FIRST_FEW], array) if len(array) > 8 * _FIRST_FEW else (array,):
+        with np.errstate(over="ignore", invalid="ignore"):
+            narrow = part.astype(np.float32 if is_real else np.int32)
+        if narrow.dtype == part.dtype or np.array_equal(narrow, part):
+            continue
+        if is_real:
+            return array.astype(np.float64)
+        raise LightGBMError(f"{name} must hold 32-bit whole numbers, not {part[narrow != part][0]}")
+    return narrow
 
 
 def as_array(name: str, values: Any) -> NDArray[Any]:

@@ -245,6 +245,23 @@ def test_a_subset_has_its_rows_fields_and_queries():
             whole.subset(wrong).construct()
 
 
+def test_a_subset_keeps_its_own_sorted_list_of_the_rows():
+    features, labels = table(10)
+    rows = np.array([7, 2, 5])
+    subset = Dataset(features, labels).subset(rows)
+    rows[:] = 0
+    assert_array_equal(subset.construct().get_label(), labels[[2, 5, 7]])
+    assert subset.used_indices == [2, 5, 7]
+
+
+@pytest.mark.parametrize("row", [0, -1])
+def test_one_label_that_float32_would_round_keeps_all_in_float64(row):
+    labels = np.ones(20_000)
+    labels[row] = 0.1
+    kept = Dataset(np.zeros((len(labels), 1)), labels).construct().get_label()
+    assert_array_equal(kept, labels, strict=True)
+
+
 def test_added_features_train_as_if_they_had_always_been_there():
     features, labels = table(columns=4)
     left = Dataset(features[:, :1], labels, free_raw_data=False).construct()

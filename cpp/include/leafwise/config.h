@@ -65,6 +65,8 @@ struct Config {
   bool IsSet(std::string_view name) const;
   // The value, in the form that Parse reads.
   std::string ValueAsText(std::string_view name) const;
+  // The main names of the parameters that differ from their defaults.
+  std::vector<std::string> ChangedNames() const;
 
   bool operator==(const Config&) const = default;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 
@@ -46,6 +47,13 @@ using FlatDatasetView = DatasetArrays<ArrayView>;
 FlatDataset Flatten(const Dataset& data, bool with_bytes = true);
 // Trusts nothing in the arrays, and allocates no more than a small multiple of their size.
 std::shared_ptr<const Dataset> Unflatten(FlatDatasetView arrays);
+
+// Stands for `bytes`, so that a reader can put them straight into the columns.
+struct ByteStream {
+  int64_t size;
+  std::function<void(std::span<uint8_t>)> read_next;
+};
+std::shared_ptr<const Dataset> Unflatten(FlatDatasetView arrays, ByteStream bytes);
 
 // Of bytes that stand at `offset` in a file. Those of a file's parts add up to that of the whole.
 // It is the sum of the little-endian 32-bit words, each times one more than twice its index.

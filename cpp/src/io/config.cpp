@@ -291,6 +291,16 @@ std::string Config::ValueAsText(std::string_view name) const {
                     found->second.parameter->field);
 }
 
+std::vector<std::string> Config::ChangedNames() const {
+  static const Config defaults;
+  const auto is_changed = [&](auto field) { return this->*field != defaults.*field; };
+  std::vector<std::string> names;
+  for (const Parameter& row : kRows) {
+    if (row.name && std::visit(is_changed, row.field)) names.emplace_back(row.name);
+  }
+  return names;
+}
+
 std::vector<ParameterInfo> ParameterTable() {
   std::vector<ParameterInfo> table;
   const char* section = "";

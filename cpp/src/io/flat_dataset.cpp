@@ -113,11 +113,20 @@ Buffer<uint32_t> TakeRows(FlatDatasetView& flat, int64_t num_rows) {
   return rows;
 }
 
-BinColumn TakeColumn(FlatDatasetView& flat, const BinMapper& mapper, int64_t num_rows) {
+Buffer<uint8_t> TakeBytes(ByteStream& bytes, int64_t count) {
+  Require(count <= bytes.size, "an array is too short");
+  Buffer<uint8_t> taken(count);
+  bytes.read_next(taken);
+  bytes.size -= count;
+  return taken;
+}
+
+BinColumn TakeColumn(FlatDatasetView& flat, ByteStream& bytes, const BinMapper& mapper,
+                     int64_t num_rows) {
   BinColumn column;
   column.storage = StorageFor(mapper);
   if (column.storage == Storage::kBytes) {
-    column.bytes = Take<Buffer<uint8_t>>(flat.bytes, num_rows);
+    column.bytes = TakeBytes(bytes, num_rows);
   } else if (column.storage == Storage::kShorts) {
     column.shorts = Take<Buffer<uint16_t>>(flat.shorts, num_rows);
   } else {
@@ -185,6 +194,14 @@ FlatDataset Flatten(const Dataset& data, bool with_bytes) {
 }
 
 std::shared_ptr<const Dataset> Unflatten(FlatDatasetView flat) {
+  const auto read_next = [&](std::span<uint8_t> into) {
+    std::ranges::copy(flat.bytes.first(into.size()), into.begin());
+    flat.bytes = flat.bytes.subspan(into.size());
+  };
+  return Unflatten(flat, {std::ssize(flat.bytes), read_next});
+}
+
+std::shared_ptr<const Dataset> Unflatten(FlatDatasetView flat, ByteStream bytes) {
   const int64_t num_rows = TakeInRange(flat.integers, 1, kMaxRows, "a wrong number of rows");
   const int64_t num_features =
       TakeInRange(flat.integers, 1, kMaxFeatures, "a wrong number of features");
@@ -195,13 +212,13 @@ std::shared_ptr<const Dataset> Unflatten(FlatDatasetView flat) {
   std::vector<Buffer<double>> raw_values;
   for (int64_t feature = 0; feature < num_features; ++feature) {
     const BinMapper& mapper = mappers->emplace_back(TakeMapper(flat));
-    columns.push_back(TakeColumn(flat, mapper, num_rows));
+    columns.push_back(TakeColumn(flat, bytes, mapper, num_rows));
     columns.back().exact = TakeValues(flat, mapper, num_rows);
     if (!has_raw_values) continue;
     raw_values.push_back(Take<Buffer<double>>(flat.reals, NeedsRawValues(mapper) ? num_rows : 0));
   }
   Require(flat.integers.empty() && flat.reals.empty() && flat.rows.empty() && flat.shorts.empty() &&
-              flat.bytes.empty(),
+              bytes.size == 0,
           "an array is too long");
   return std::make_shared<const Dataset>(num_rows, std::move(mappers), std::move(columns),
                                          std::move(raw_values));

@@ -25,6 +25,7 @@ cdef extern from "leafwise/config.h" namespace "leafwise" nogil:
         CppConfig Parse(const vector[pair[string, string]]&) except +translate_exception
         cpp_bool IsSet(string) except +translate_exception
         string ValueAsText(string) except +translate_exception
+        vector[string] ChangedNames() except +translate_exception
 
     cdef cppclass ParameterInfo:
         const char* section
@@ -149,13 +150,14 @@ cdef class Config:
         return parameter_from_text(PARAMETER_TYPES[name], self.text(name))
 
     def values(self):
-        cdef dict values = {}
-        cdef string text
-        for name, kind in PARAMETER_TYPES.items():
-            text = self.config.ValueAsText((<str>name).encode())
-            if not text.empty():
-                values[name] = parameter_from_text(kind, text.decode())
-        return values
+        cdef dict values = DEFAULT_VALUES.copy()
+        for name in [text.decode() for text in self.config.ChangedNames()] + DEFAULT_LISTS:
+            values[name] = self.value_or_none(name)
+        return {name: value for name, value in values.items() if value is not None}
+
+    cdef object value_or_none(self, str name):
+        text = self.text(name)
+        return parameter_from_text(PARAMETER_TYPES[name], text) if text else None
 
     def text(self, str name):
         return self.config.ValueAsText(name.encode()).decode()
@@ -180,3 +182,9 @@ cdef class Config:
     cdef Context context(self):
         asked = self.config.IsSet(b"verbosity")
         return make_context(self.config.num_threads, self.config.verbosity if asked else 0)
+
+
+cdef Config default_config = Config.__new__(Config)
+cdef dict DEFAULT_VALUES = {name: default_config.value_or_none(name) for name in PARAMETER_TYPES}
+# A caller may change a list, so each gets its own.
+cdef list DEFAULT_LISTS = [name for name, value in DEFAULT_VALUES.items() if type(value) is list]

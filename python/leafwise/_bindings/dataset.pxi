@@ -96,6 +96,9 @@ cdef extern from "leafwise/dataset_operations.h" namespace "leafwise" nogil:
         span[uint16_t] shorts
         span[uint8_t] bytes
 
+    cdef cppclass ByteStream:
+        pass
+
     void CheckShape(int64_t, int64_t) except +translate_exception
     DatasetPointer Subset(const Context&, const CppDataset&,
                           span[int64_t]) except +translate_exception
@@ -105,8 +108,28 @@ cdef extern from "leafwise/dataset_operations.h" namespace "leafwise" nogil:
     FlatDataset Flatten(const CppDataset&, cpp_bool) except +translate_exception
     uint64_t Checksum(span[uint8_t], uint64_t)
     DatasetPointer Unflatten(FlatDatasetView) except +translate_exception
+    DatasetPointer Unflatten(FlatDatasetView, ByteStream) except +translate_exception
     FlatDataset FlattenMappers(const Mappers&) except +translate_exception
     Mappers UnflattenMappers(FlatDatasetView) except +translate_exception
+
+
+cdef extern from *:
+    """
+    // Needs the GIL. What the file raises stays pending while the core unwinds.
+    static leafwise::ByteStream stream_of(PyObject* file, int64_t size) {
+      const auto read_next = [file](std::span<uint8_t> into) {
+        char* const start = reinterpret_cast<char*>(into.data());
+        PyObject* count = PyObject_CallMethod(
+            file, "readinto", "N", PyMemoryView_FromMemory(start, std::ssize(into), PyBUF_WRITE));
+        if (!count) throw leafwise::Interrupted();
+        const bool is_whole = PyLong_AsSsize_t(count) == std::ssize(into);
+        Py_DECREF(count);
+        if (!is_whole) leafwise::Refuse("it is truncated");
+      };
+      return {size, read_next};
+    }
+    """
+    ByteStream stream_of(object file, int64_t size)
 
 
 def check_shape(int64_t num_rows, int64_t num_columns):
@@ -214,6 +237,12 @@ cdef class BinnedData:
         cdef FlatDatasetView flat = view_of_arrays(arrays)
         with nogil:
             self.dataset = Unflatten(flat)
+
+    @staticmethod
+    def read(arrays, file, int64_t num_bytes):
+        cdef BinnedData data = BinnedData()
+        data.dataset = Unflatten(view_of_arrays(arrays), stream_of(file, num_bytes))
+        return data
 
     def to_arrays(self, cpp_bool with_bytes=True):
         cdef FlatDataset flat

@@ -1,5 +1,5 @@
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, final
+from typing import Any, BinaryIO, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,9 @@ class BinnedData:
 
     def __init__(self, arrays: Sequence[NDArray[Any]]) -> None:
         """Checks and loads what `to_arrays` gave."""
+    @staticmethod
+    def read(arrays: Sequence[NDArray[Any]], file: BinaryIO, num_bytes: int) -> BinnedData:
+        """The same, with the last array's bytes still to come from `file`."""
     def to_arrays(self, with_bytes: bool = True) -> tuple[NDArray[Any], ...]:
         """Five arrays: of int64, float64, uint32, uint16 and uint8. The last may be left empty."""
     def byte_columns(self) -> list[memoryview]:

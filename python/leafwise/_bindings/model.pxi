@@ -57,6 +57,14 @@ cdef extern from "leafwise/model_arrays.h" namespace "leafwise" nogil:
     void KeepLightGbmZeroRule(vector[shared_ptr[const CppTree]]&) except +translate_exception
 
 
+cdef extern from "leafwise/packed_trees.h" namespace "leafwise" nogil:
+    ctypedef pair[pair[string, int], pair[string, int]] PackedArray
+
+    vector[PackedArray] PackTrees(const CppModel&) except +translate_exception
+    vector[shared_ptr[const CppTree]] UnpackTrees(
+        const Context&, const vector[PackedArray]&) except +translate_exception
+
+
 cdef extern from *:
     """
     // Cython cannot spell the constructor of a span of constants.
@@ -119,6 +127,14 @@ def trees_from_arrays(arrays):
     cdef Context context = make_context(0)
     with nogil:
         result.trees = TreesFromArrays(context, views)
+    return result
+
+
+def unpack_trees(vector[PackedArray] arrays):
+    cdef UncheckedTrees result = UncheckedTrees()
+    cdef Context context = make_context(0)
+    with nogil:
+        result.trees = UnpackTrees(context, arrays)
     return result
 
 
@@ -189,6 +205,9 @@ cdef class Model:
 
     def tree_array(self, str name):
         return ragged_to_arrays(GatherTreeArray(self.model, name.encode()))
+
+    def packed_trees(self):
+        return PackTrees(self.model)
 
     @staticmethod
     def tree_array_names():

@@ -2,24 +2,22 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from leafwise import _core
-from leafwise._trees import ARRAY_NAMES, offsets_of
+from leafwise._trees import ARRAY_NAMES
 from leafwise.errors import LightGBMError
 from leafwise.formats.saved_model import FORMAT_VERSION, TRAINING_STATE, check_version
 
 _HEADER = ("features", "num_class", "objective", "average_output", *TRAINING_STATE)
-_NARROW_TYPES = ("i1", "<i2", "<i4")
+_TYPE_OF_WIDTH = {1: "i1", 2: "<i2", 4: "<i4", 8: "<f8"}
+_WIDTH_OF_TYPE = {dtype: width for width, dtype in _TYPE_OF_WIDTH.items()}
 
 
 def pack(model: _core.Model) -> dict[str, Any]:
     """What `unpack` takes."""
-    arrays = {}
-    for name in ARRAY_NAMES:
-        values, offsets = model.tree_array(name)
-        arrays[name] = _narrowed(values), _narrowed(np.diff(offsets))
+    arrays = {
+        name: tuple([(content, _TYPE_OF_WIDTH[width]) for content, width in array])
+        for name, array in zip(ARRAY_NAMES, model.packed_trees(), strict=True)
+    }
     header = {name: getattr(model, name) for name in _HEADER}
     return {"version": FORMAT_VERSION, "header": header, "arrays": arrays}
 
@@ -30,19 +28,8 @@ def unpack(packed: dict[str, Any]) -> _core.Model:
         check_version(packed["version"])
     except LightGBMError as error:
         raise LightGBMError(f"Cannot load the model: {error}") from None
-    arrays = {
-        name: (np.frombuffer(*values).astype(np.float64), offsets_of(np.frombuffer(*sizes)))
-        for name, (values, sizes) in packed["arrays"].items()
-    }
-    return _core.Model.from_trees(_core.trees_from_arrays(arrays), **packed["header"])
-
-
-def _narrowed(values: NDArray[Any]) -> tuple[bytes, str]:
-    """The bytes of the smallest type that keeps every bit, and that type."""
-    wide = values.astype("<f8").tobytes()
-    for dtype in _NARROW_TYPES:
-        with np.errstate(invalid="ignore"):
-            narrow = values.astype(dtype)
-        if np.array_equal(narrow, values) and narrow.astype("<f8").tobytes() == wide:
-            return narrow.tobytes(), dtype
-    return wide, "<f8"
+    arrays = [
+        [(content, _WIDTH_OF_TYPE[dtype]) for content, dtype in packed["arrays"][name]]
+        for name in ARRAY_NAMES
+    ]
+    return _core.Model.from_trees(_core.unpack_trees(arrays), **packed["header"])

@@ -8,7 +8,7 @@ from typing import Any
 
 from leafwise import _core
 from leafwise.formats.saved_model import FORMAT_VERSION, LIGHTGBM_VERSION, SavedModel
-from leafwise.parameters import PARAMETERS
+from leafwise.parameters import PARAMETERS, values_in_effect
 
 EXTRAS_PREFIX = "leafwise:"
 LABELS_PREFIX = "pandas_categorical:"
@@ -32,7 +32,6 @@ _UNLISTED_PARAMETERS = (
     "time_limit",
     "validation_fraction",
 )
-_LISTED_PARAMETERS = [name for name in PARAMETERS if name not in _UNLISTED_PARAMETERS]
 
 
 def to_text(saved: SavedModel, importance_type: str = "split") -> str:
@@ -93,7 +92,14 @@ def _feature_info(used: bool, low: float, high: float, categories: list[int]) ->
 
 def _parameter_lines(params: dict[str, Any]) -> list[str]:
     """For LightGBM, which takes an empty value as its default. We read our own record instead."""
-    return [f"[{name}: {_parameter_text(params.get(name))}]" for name in _LISTED_PARAMETERS]
+    return [
+        line if (value := params.get(name)) is default else _parameter_line(name, value)
+        for name, default, line in _DEFAULT_LINES
+    ]
+
+
+def _parameter_line(name: str, value: Any) -> str:
+    return f"[{name}: {_parameter_text(value)}]"
 
 
 def _parameter_text(value: Any) -> str:
@@ -107,3 +113,12 @@ def _parameter_text(value: Any) -> str:
         items = [(_parameter_text(item), isinstance(item, list)) for item in value]
         return ",".join(f"[{text}]" if is_list else text for text, is_list in items)
     return text if _SAFE_VALUE.fullmatch(text := str(value)) else ""
+
+
+# Most parameters are at their defaults, and their lines would take longer than a small model's.
+_DEFAULTS = values_in_effect({})
+_DEFAULT_LINES = [
+    (name, _DEFAULTS.get(name), _parameter_line(name, _DEFAULTS.get(name)))
+    for name in PARAMETERS
+    if name not in _UNLISTED_PARAMETERS
+]
