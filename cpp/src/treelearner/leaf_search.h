@@ -1,6 +1,7 @@
 // What the learner asks an engine to look for in a leaf, and what comes back.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -16,7 +17,24 @@ namespace leafwise {
 
 struct ChildBounds {
   Interval left, right;
+
+  bool operator==(const ChildBounds&) const = default;
 };
+
+// The bounds at the thresholds from `begin` up to the next run's.
+struct BoundedRun {
+  int begin;
+  ChildBounds bounds;
+};
+
+// The runs ascend from threshold 0.
+inline const ChildBounds& BoundsAt(std::span<const BoundedRun> runs, int threshold) {
+  return std::ranges::upper_bound(runs, threshold, {}, &BoundedRun::begin)[-1].bounds;
+}
+
+// Lists a feature's runs, or none if the leaf's own bounds hold at every threshold.
+using ThresholdBounds =
+    std::function<void(int feature, bool default_left, std::vector<BoundedRun>* runs)>;
 
 // One feature's best split of a leaf.
 struct SplitCandidate {
@@ -79,9 +97,8 @@ struct LeafSearch {
   double output = 0;
 
   Interval bounds;
-  // If set, it may replace `bounds` with bounds for each threshold of a numeric feature: first
-  // those with missing values on the left, then on the right. It returns whether it did.
-  std::function<bool(int feature, std::vector<ChildBounds>*)> bounds_by_threshold;
+  // If set, it gives the bounds that take the place of `bounds` for a numeric feature.
+  ThresholdBounds bounds_by_threshold;
   // If set, each feature may try only one threshold, drawn from this.
   std::optional<Random> threshold_draws;
   // Whether features compete on their plain gains, so that an outdone one need not be worked out.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numbers>
+#include <ranges>
+#include <utility>
 
 #include "leafwise/error.h"
 #include "simd/math.h"
@@ -36,11 +38,11 @@ double MonotoneConstraints::PenaltyFactor(int feature, int depth) const {
 
 ChildBounds MonotoneConstraints::BoundsForSplit(int node) const {
   const BinSplit& split = tree_[node].best.split;
-  std::vector<ChildBounds> bounds;
-  if (method_ == Method::kAdvanced && ThresholdBounds(node)(split.feature, &bounds)) {
-    return bounds[split.threshold + (split.default_left ? 0 : bounds.size() / 2)];
-  }
-  return {tree_[node].bounds, tree_[node].bounds};
+  std::vector<BoundedRun> runs;
+  if (method_ == Method::kAdvanced)
+    BoundsByThreshold(node)(split.feature, split.default_left, &runs);
+  if (runs.empty()) return {tree_[node].bounds, tree_[node].bounds};
+  return BoundsAt(runs, split.threshold);
 }
 
 void MonotoneConstraints::FenceChildren(int node) {
@@ -84,7 +86,7 @@ std::vector<int> MonotoneConstraints::BoundChildren(int node) {
 void MonotoneConstraints::Constrain(LeafSearch* search) const {
   search->bounds = tree_[search->node].bounds;
   if (method_ == Method::kAdvanced && search->bounds != Interval{}) {
-    search->bounds_by_threshold = ThresholdBounds(search->node);
+    search->bounds_by_threshold = BoundsByThreshold(search->node);
   }
 }
 
@@ -189,52 +191,51 @@ Interval MonotoneConstraints::BoundsFromNeighbours(int node) const {
   return bounds;
 }
 
-std::function<bool(int, std::vector<ChildBounds>*)> MonotoneConstraints::ThresholdBounds(
-    int node) const {
+ThresholdBounds MonotoneConstraints::BoundsByThreshold(int node) const {
   std::vector<Neighbour> neighbours = NeighboursOf(node);
   std::vector<Box> boxes;
   for (const Neighbour& neighbour : neighbours) boxes.push_back(BoxOf(neighbour.node));
   return [this, own = BoxOf(node), neighbours = std::move(neighbours), boxes = std::move(boxes)](
-             int feature, std::vector<ChildBounds>* bounds) {
-    return BoundsByThreshold(RangeOn(own, feature), neighbours, boxes, bounds);
+             int feature, bool default_left, std::vector<BoundedRun>* runs) {
+    ListRuns(RangeOn(own, feature), default_left, neighbours, boxes, runs);
   };
 }
 
-bool MonotoneConstraints::BoundsByThreshold(const Range& own, std::span<const Neighbour> neighbours,
-                                            std::span<const Box> boxes,
-                                            std::vector<ChildBounds>* bounds) const {
+void MonotoneConstraints::ListRuns(const Range& own, bool default_left,
+                                   std::span<const Neighbour> neighbours,
+                                   std::span<const Box> boxes,
+                                   std::vector<BoundedRun>* runs) const {
   const int feature = own.feature;
   const auto is_cut = [&](const Box& box) {
     return std::ranges::count(box, feature, &Range::feature) > 0;
   };
-  if (std::ranges::none_of(boxes, is_cut)) return false;
+  runs->clear();
+  if (std::ranges::none_of(boxes, is_cut)) return;
 
+  // At first an entry says what the left child meets from its threshold on, and the right child
+  // before it.
   const int size = mappers_[feature].num_bins() - 1;
-  bounds->assign(2 * size, {});
-  ChildBounds* by_threshold = bounds->data();
-  Interval on_missing;
+  ChildBounds everywhere;
   for (size_t i = 0; i < neighbours.size(); ++i) {
     const Range range = RangeOn(boxes[i], feature);
     const Interval bound = BoundFrom(neighbours[i]);
-    if (own.has_missing && range.has_missing) on_missing = on_missing & bound;
+    if (own.has_missing && range.has_missing)
+      (default_left ? everywhere.left : everywhere.right) &= bound;
     const bool bounds_both = neighbours[i].feature == feature;
     const int64_t first = bounds_both ? 0 : std::max<int64_t>({0, own.first, range.first});
     const int64_t last = bounds_both ? size : std::min<int64_t>({size, own.last, range.last});
     if (first > last) continue;
-    // The left child meets it from threshold `first` on, and the right child until `last`.
-    if (first < size) by_threshold[first].left = by_threshold[first].left & bound;
-    if (last > 0) by_threshold[last - 1].right = by_threshold[last - 1].right & bound;
+    if (first == 0) everywhere.left &= bound;
+    if (last == size) everywhere.right &= bound;
+    if (first > 0) runs->push_back({static_cast<int>(first), {bound, {}}});
+    if (last < size) runs->push_back({static_cast<int>(last), {{}, bound}});
   }
-  for (int low = 1, high = size - 2; low < size; ++low, --high) {
-    by_threshold[low].left = by_threshold[low].left & by_threshold[low - 1].left;
-    by_threshold[high].right = by_threshold[high].right & by_threshold[high + 1].right;
-  }
-  for (int threshold = 0; threshold < size; ++threshold) {
-    ChildBounds& missing_left = by_threshold[threshold];
-    by_threshold[size + threshold] = {missing_left.left, missing_left.right & on_missing};
-    missing_left.left = missing_left.left & on_missing;
-  }
-  return true;
+  std::ranges::sort(*runs, {}, &BoundedRun::begin);
+  runs->insert(runs->begin(), {0, {everywhere.left, {}}});
+  for (size_t i = 1; i < runs->size(); ++i) (*runs)[i].bounds.left &= (*runs)[i - 1].bounds.left;
+  for (BoundedRun& run : *runs | std::views::reverse)
+    everywhere.right &= std::exchange(run.bounds.right, everywhere.right);
+  runs->erase(std::ranges::unique(*runs, {}, &BoundedRun::bounds).begin(), runs->end());
 }
 
 }  // namespace leafwise

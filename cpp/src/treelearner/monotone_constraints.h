@@ -61,9 +61,9 @@ class MonotoneConstraints {
   std::vector<Neighbour> NeighboursOf(int node) const;
   Interval BoundFrom(const Neighbour& neighbour) const;
   Interval BoundsFromNeighbours(int node) const;
-  bool BoundsByThreshold(const Range& own, std::span<const Neighbour> neighbours,
-                         std::span<const Box> boxes, std::vector<ChildBounds>* bounds) const;
-  std::function<bool(int, std::vector<ChildBounds>*)> ThresholdBounds(int node) const;
+  ThresholdBounds BoundsByThreshold(int node) const;
+  void ListRuns(const Range& own, bool default_left, std::span<const Neighbour> neighbours,
+                std::span<const Box> boxes, std::vector<BoundedRun>* runs) const;
 
   const std::vector<BinMapper>& mappers_;
   const SplitRules& rules_;

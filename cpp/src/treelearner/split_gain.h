@@ -46,6 +46,7 @@ struct Interval {
   friend constexpr Interval operator&(const Interval& a, const Interval& b) {
     return {a.lower > b.lower ? a.lower : b.lower, a.upper < b.upper ? a.upper : b.upper};
   }
+  constexpr void operator&=(const Interval& other) { *this = *this & other; }
   bool operator==(const Interval&) const = default;
 };
 

@@ -28,10 +28,7 @@ ListedSplit SplitScanner<Cell>::Judge(const GradientSum& left, BinSplit split,
 template <typename Cell>
 ListedSplit SplitScanner<Cell>::Judge(const Sweep& sweep, int threshold) {
   const int feature = best_->split.feature;
-  if (sweep.bounds) {
-    terms_.left_bounds = sweep.bounds[threshold].left;
-    terms_.right_bounds = sweep.bounds[threshold].right;
-  }
+  if (!runs_.empty()) Bound(BoundsAt(runs_, threshold));
   const bool is_tried = threshold >= sweep.begin && threshold < sweep.end;
   ListedSplit listed =
       Judge(sweep.left_start + quantization_.Decode(sweep.cells[threshold]),

@@ -86,10 +86,6 @@ bool SplitScanner<Cell>::Try(const GradientSum& left) {
 template <typename Cell>
 void SplitScanner<Cell>::ScanNumeric(int feature, const FeatureLayout& layout, const Cell* cells) {
   const int num_thresholds = layout.num_bins - 1;
-  const ChildBounds* bounds = nullptr;
-  if (leaf_.bounds_by_threshold && leaf_.bounds_by_threshold(feature, &scratch_.bounds)) {
-    bounds = scratch_.bounds.data();
-  }
   int begin = 0, end = num_thresholds;
   if (leaf_.threshold_draws) {
     begin = DrawBelow(feature, std::max(num_thresholds - 1, 1));
@@ -100,13 +96,17 @@ void SplitScanner<Cell>::ScanNumeric(int feature, const FeatureLayout& layout, c
     missing = leaf_.sum - quantization_.Decode(cells[num_thresholds]);
   }
   // Missing rows go left first, which therefore wins ties.
-  ScanSweep({cells, begin, end, true, missing, bounds});
+  ScanSweep({cells, begin, end, true, missing});
   if (missing.count == 0) return;
-  ScanSweep({cells, begin, end, false, {}, bounds ? bounds + num_thresholds : nullptr});
+  ScanSweep({cells, begin, end, false, {}});
 }
 
 template <typename Cell>
 void SplitScanner<Cell>::ScanSweep(Sweep sweep) {
+  if (leaf_.bounds_by_threshold) {
+    leaf_.bounds_by_threshold(best_->split.feature, sweep.default_left, &scratch_.runs);
+    runs_ = scratch_.runs;
+  }
   if (leaf_.listing) return ListSweep(sweep);
   if (rules_.HasPreferredSplits(best_->split.feature)) return WeighSweep(sweep);
   const int64_t start = sweep.left_start.count;
@@ -114,6 +114,20 @@ void SplitScanner<Cell>::ScanSweep(Sweep sweep) {
       RangeOfCounts(sweep.begin, sweep.end, rules_.min_count() - start,
                     leaf_.sum.count - rules_.min_count() - start,
                     [&](int threshold) { return quantization_.Count(sweep.cells[threshold]); });
+  if (runs_.empty()) return ScanRun(sweep);
+  // In the order of TryThresholds, for the sake of ties.
+  for (size_t i = 0; i < runs_.size(); ++i) {
+    const size_t run = sweep.default_left ? runs_.size() - 1 - i : i;
+    Sweep part = sweep;
+    part.begin = std::max(part.begin, runs_[run].begin);
+    if (run + 1 < runs_.size()) part.end = std::min(part.end, runs_[run + 1].begin);
+    Bound(runs_[run].bounds);
+    ScanRun(part);
+  }
+}
+
+template <typename Cell>
+void SplitScanner<Cell>::ScanRun(const Sweep& sweep) {
   const int count = sweep.end - sweep.begin;
   if (count <= 0) return;
   if (std::ssize(scratch_.shortlist) < count) {
@@ -137,14 +151,17 @@ void SplitScanner<Cell>::ScreenSweep(const Sweep& sweep) {
   screen_terms_.left_hessian = sweep.left_start.hessian / quantization_.hessian_unit;
   const double top = kernels.score(quantization_.sum_layout, sweep.cells + sweep.begin, count,
                                    screen_terms_, scores);
+  const auto score_of = [&](double gain) {
+    return (gain + terms_.parent_score) / screen_unit_ * kScreenMargin;
+  };
+  // Once the feature is known to have a split, only one that outdoes all the others matters.
   const auto score_to_beat = [&] {
-    return (gain_to_beat_ + terms_.parent_score) / screen_unit_ * kScreenMargin;
+    return score_of(leaf_.compares_plain_gains && best_->exists() ? leading_gain_ : gain_to_beat_);
   };
   if (top < score_to_beat()) return;
   const bool surely_splits = screen_is_exact_ && terms_.monotone == 0 &&
                              top * kScreenMargin * kScreenMargin > score_to_beat();
-  if (leaf_.compares_plain_gains && surely_splits &&
-      top < (leading_gain_ + terms_.parent_score) / screen_unit_ * kScreenMargin) {
+  if (leaf_.compares_plain_gains && surely_splits && top < score_of(leading_gain_)) {
     best_->is_outdone = true;
     return;
   }
@@ -166,12 +183,7 @@ void SplitScanner<Cell>::TryThresholds(const Sweep& sweep, const int* offsets, i
   for (int i = 0; i < count; ++i) {
     const int threshold = sweep.begin + offsets[sweep.default_left ? count - 1 - i : i];
     const GradientSum left = sweep.left_start + quantization_.Decode(sweep.cells[threshold]);
-    if (sweep.bounds) {
-      terms_.left_bounds = sweep.bounds[threshold].left;
-      terms_.right_bounds = sweep.bounds[threshold].right;
-    } else if (left.count == previous_count) {
-      continue;
-    }
+    if (left.count == previous_count) continue;
     previous_count = left.count;
     if (!Try(left)) continue;
     best_->split.threshold = threshold;

@@ -15,7 +15,7 @@ namespace leafwise {
 struct ScanScratch {
   std::vector<double> scores;
   std::vector<int> shortlist;
-  std::vector<ChildBounds> bounds;
+  std::vector<BoundedRun> runs;
   CategoryOrder categories;
 };
 
@@ -39,11 +39,11 @@ class SplitScanner {
     int begin, end;
     bool default_left;
     GradientSum left_start;
-    const ChildBounds* bounds;
   };
 
   void ScanNumeric(int feature, const FeatureLayout& layout, const Cell* cells);
   void ScanSweep(Sweep sweep);
+  void ScanRun(const Sweep& sweep);
   void ScreenSweep(const Sweep& sweep);
   void TryThresholds(const Sweep& sweep, const int* offsets, int count);
 
@@ -59,6 +59,10 @@ class SplitScanner {
 
   // Makes this the best candidate, but for its split, if it is allowed and strictly better.
   bool Try(const GradientSum& left);
+  void Bound(const ChildBounds& bounds) {
+    terms_.left_bounds = bounds.left;
+    terms_.right_bounds = bounds.right;
+  }
   int DrawBelow(int feature, int bound) const {
     return static_cast<int>(leaf_.threshold_draws->Below(feature, bound));
   }
@@ -79,6 +83,7 @@ class SplitScanner {
   int num_bins_ = 0;
   double gain_to_beat_ = 0;
   SplitCandidate* best_ = nullptr;
+  std::span<const BoundedRun> runs_;  // Of the sweep. Empty if the bounds do not vary.
 };
 
 }  // namespace leafwise
