@@ -2,12 +2,13 @@
 
     python benchmarks/gpu.py [--repeats 3] [--libraries leafwise xgboost]
 
-Every library gets the same leaves, bins, rate and rounds, and an untimed fit first.
-"Depth-wise" has the depth that gives as many leaves. Arrays on the GPU need CuPy. The time of one
-round is mostly that of binning. Prediction is of a fifth as many rows, which are on the host.
+Every library gets the same leaves, bins, rate and rounds, and a small untimed fit first.
+"Depth-wise" has the depth that gives as many leaves. Arrays on the GPU need CuPy. The libraries
+take turns, and one that has used five seconds runs no more. A cell is the median, and the test AUC.
 """
 
 import argparse
+import statistics
 import subprocess
 import time
 from collections.abc import Callable
@@ -23,7 +24,10 @@ from training_workloads import Workload, dense
 
 ROUNDS = 200
 SHAPES = [(10_000_000, 28), (1_000_000, 100), (300_000, 1_000)]
+TEST_ROWS = 200_000
+ENOUGH_SECONDS = 5
 Predict = Callable[[np.ndarray], np.ndarray]
+Entry = tuple[str, str]  # Where the array is, and the library.
 
 
 def train_leafwise(library: Any, X: Any, y: Any, leaves: int, rounds: int) -> Predict:
@@ -76,59 +80,68 @@ def auc(y: np.ndarray, scores: np.ndarray) -> float:
     return (rankdata(scores)[y > 0].mean() - (positives + 1) / 2) / (len(y) - positives)
 
 
-def best_time(work: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    times = []
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
+def race(
+    fits: dict[Entry, Callable[[], Predict]], work: Workload, repeats: int
+) -> dict[Entry, tuple[float, float]]:
+    """The median seconds and the test AUC of each."""
+    times: dict[Entry, list[float]] = {entry: [] for entry in fits}
+    aucs = {}
     for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
-
-
-def measure(fit: Callable[[int], Predict], work: Workload, repeats: int) -> str:
-    fit(1)(work.X_test[:100])  # Starts CUDA and loads the kernels.
-    first, _ = best_time(partial(fit, 1), repeats)
-    seconds, predict = best_time(partial(fit, ROUNDS), repeats)
-    predicting, scores = best_time(partial(predict, work.X_test), repeats)
-    return f"{seconds:.2f} | {first:.2f} | {auc(work.y_test, scores):.4f} | {predicting:.3f}"
+        for entry, fit in fits.items():
+            if sum(times[entry]) > ENOUGH_SECONDS:
+                continue
+            seconds, predict = timed(fit)
+            times[entry].append(seconds)
+            if entry not in aucs:
+                aucs[entry] = auc(work.y_test[:TEST_ROWS], predict(work.X_test[:TEST_ROWS]))
+            del predict  # Or the next fit would share the GPU's memory with this one.
+    return {entry: (statistics.median(times[entry]), aucs[entry]) for entry in fits}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--libraries", nargs="+", choices=LIBRARIES, default=[*LIBRARIES])
-    parser.add_argument("--repeats", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--scale", type=float, default=1, help="a share of the rows")
     arguments = parser.parse_args()
 
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv"], check=True)
+    places: dict[str, Callable[[Any], Any]] = {"host": np.asarray}
+    if find_spec("cupy"):
+        places["GPU"] = import_module("cupy").asarray
     trainers = {}
+    small = dense(100_000, 28)
     for name in arguments.libraries:
         module, train = LIBRARIES[name]
         if not has_cuda_build(module):
             print(f"{name} is left out: no CUDA build of it is installed")
             continue
         trainers[name] = partial(train, import_module(module))
+        for place in places.values():  # Starts CUDA and loads the kernels.
+            trainers[name](place(small.X), small.y, 63, 3)
 
-    print("\n| Data | Leaves | Library | Array on | Seconds | Of one round | Test AUC | Predict |")
-    print("|---|--:|---|---|--:|--:|--:|--:|")
+    print("\n| Data | Leaves | Array on | " + " | ".join(trainers) + " |")
+    print("|---|--:|---|" + "--:|" * len(trainers))
     for rows, columns in SHAPES:
         work = dense(round(rows * arguments.scale), columns)
-        arrays = {"host": work.X}
-        if find_spec("cupy"):
-            arrays["GPU"] = import_module("cupy").asarray(work.X)
+        arrays = {where: place(work.X) for where, place in places.items()}
         for leaves in (63, 255):
-            for name, train in trainers.items():
-                for place, X in arrays.items():
-                    try:
-                        figures = measure(
-                            partial(train, X, work.y, leaves), work, arguments.repeats
-                        )
-                    except (RuntimeError, TypeError, ValueError) as error:
-                        if name == "leafwise":
-                            raise
-                        figures = f"failed: {error}"
-                    shape = f"{len(work.y):,} x {columns:,}"
-                    print(f"| {shape} | {leaves} | {name} | {place} | {figures} |", flush=True)
+            fits = {
+                (where, name): partial(train, X, work.y, leaves, ROUNDS)
+                for where, X in arrays.items()
+                for name, train in trainers.items()
+            }
+            results = race(fits, work, arguments.repeats)
+            for where in arrays:
+                cells = ["{:.2f} ({:.4f})".format(*results[where, name]) for name in trainers]
+                shape = f"{len(work.y):,} x {columns:,}"
+                print(f"| {shape} | {leaves} | {where} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -132,7 +132,7 @@ class GpuSource(WholeSource):
     def sample_and_tables(
         self, schema: Schema, config: _core.Config, rows: NDArray[np.uint32]
     ) -> tuple[_core.Table, NDArray[np.uint32], Iterable[_core.Table]]:
-        sample = schema.table_of_matrix(self.take(schema, rows), by_row=False)
+        sample = schema.table_of_matrix(self.array.to_host(rows, config.num_threads), by_row=False)
         return sample, np.arange(len(rows), dtype=np.uint32), self.tables(schema)
 
 

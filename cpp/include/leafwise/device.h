@@ -34,8 +34,8 @@ struct DeviceInput {
 };
 
 // Copies some rows to the host, or all if `rows` is empty: row by row, in the matrix's own type.
-void CopyRowsToHost(int device_id, const DeviceMatrix& matrix, std::span<const uint32_t> rows,
-                    void* out);
+void CopyRowsToHost(const Context& context, int device_id, const DeviceMatrix& matrix,
+                    std::span<const uint32_t> rows, void* out);
 
 // Not if the mappers keep values; nor for sparse features that are on the host, where they can be
 // bundled.

@@ -169,7 +169,10 @@ GBDT::Plan GBDT::PlanFromConstants(std::vector<double> constants, double shrinka
   if (constants.empty() && !train.metadata()->init_scores.empty()) {
     return {train.metadata()->init_scores, shrinkage, {}};
   }
-  if (DerivesGradients()) return {{}, shrinkage, constants, constants.empty() ? 0 : constants[0]};
+  const bool only_gpu_reads_them = setup_->device && setup_->device->computes_gradients() &&
+                                   model_.num_class == 1 && !setup_->objective->renews_leaves();
+  if (DerivesGradients() || only_gpu_reads_them)
+    return {{}, shrinkage, constants, constants.empty() ? 0 : constants[0]};
   storage->resize(train.num_scores());
   for (int k = 0; k < model_.num_class; ++k) {
     std::ranges::fill(train.OfClass(std::span(*storage), k), constants.empty() ? 0 : constants[k]);
@@ -207,7 +210,7 @@ void GBDT::ComputeGradients(const Context& context, const Plan& plan) {
   cuda::DeviceRounds* device = setup_->device.get();
   const bool is_reweighted = setup_->sampler->Reweights(round());
   if (device && device->computes_gradients()) {
-    return device->ComputeGradients(sets_.front(), plan.scores,
+    return device->ComputeGradients(sets_.front(), plan.only_score, plan.scores,
                                     !objective.has_unit_hessian() || is_reweighted);
   }
   gradients_.resize(sets_.front().num_scores());
@@ -412,7 +415,7 @@ void GBDT::Keep(const Context& context, const Plan& plan, std::span<const uint8_
   std::vector<std::shared_ptr<const Tree>> kept;
   for (Tree& tree : trees) kept.push_back(std::make_shared<const Tree>(std::move(tree)));
   cuda::DeviceRounds* device = setup_->device.get();
-  if (device) device->SendTrees(kept, sets_);
+  if (device) device->SendTrees(kept, sets_, bag);
   BeforeKeeping(context, plan);
   if (device) {
     device->AddTrees(sets_, EngineOnDevice(*setup_->learners.front()).leaf_of_row(), bag);

@@ -48,7 +48,7 @@ class GBDT : public Boosting {
         scores;  // Where their gradients are taken, if not at the training set's.
     double shrinkage;
     std::vector<double> biases;             // By class; may be empty.
-    std::optional<double> only_score = {};  // Instead of `scores`, if the gradients are derived.
+    std::optional<double> only_score = {};  // Instead of `scores`, where the host needs none.
   };
 
   // Changes neither the model nor the scores. `storage` lasts as long as the plan.

@@ -86,9 +86,10 @@ class Parcel {
 
   // Replaces the last parcel, for the kernels that are launched from now on.
   void Send() {
-    const std::vector<std::byte> packed = std::exchange(packed_, {});
-    if (packed.size() > sent_.size()) sent_.Reserve(std::max(2 * packed.size(), kLeastBytes));
-    sent_.Assign(packed);
+    std::swap(packed_, last_);
+    packed_.clear();
+    if (last_.size() > sent_.size()) sent_.Reserve(std::max(2 * last_.size(), kLeastBytes));
+    sent_.Assign(last_);
   }
 
   template <typename T>
@@ -100,7 +101,7 @@ class Parcel {
   static constexpr size_t kAlignment = 16;
   static constexpr size_t kLeastBytes = 256 << 10;
 
-  std::vector<std::byte> packed_;
+  std::vector<std::byte> packed_, last_;  // Two, so that a failure to send leaves nothing behind.
   Array<std::byte> sent_;
 };
 

@@ -2,6 +2,7 @@
 //
 // A kernel is a struct of its arguments, with
 //   kThreads             the threads of a block, a multiple of 32;
+//   kLeastResidentBlocks (optional) how many blocks must fit the registers of a multiprocessor;
 //   Shared               what they share, which starts out undefined;
 //   Run(block, shared)   a sequence of block.Phase([&](int thread) {...}).
 // A barrier ends each phase. Between phases a kernel may only compute what is the same for all its
@@ -32,7 +33,7 @@ class Device {
   virtual int num_multiprocessors() const = 0;
   virtual size_t FreeBytes() = 0;
 
-  // Pinned memory is the host's, and is uploaded fastest.
+  // Pinned memory is the host's. It is copied fastest, and kernels can write to it.
   enum class Memory { kDevice, kPinned };
   // Null if there is not enough.
   virtual void* Allocate(size_t bytes, Memory kind) = 0;

@@ -1,27 +1,29 @@
 // The list of all kernels, and the ways to launch one.
 #pragma once
 
-#include <array>
 #include <variant>
 
 #include "application/cuda/prediction_kernels.h"
 #include "boosting/cuda/round_kernels.h"
 #include "cuda/array.h"
 #include "io/cuda/bin_kernels.h"
+#include "treelearner/cuda/category_kernel.h"
+#include "treelearner/cuda/choice_kernel.h"
 #include "treelearner/cuda/gradient_kernels.h"
 #include "treelearner/cuda/histogram_kernels.h"
 #include "treelearner/cuda/partition_kernels.h"
-#include "treelearner/cuda/scan_kernels.h"
+#include "treelearner/cuda/threshold_kernel.h"
 #include "utils/parallel.h"
 
 namespace leafwise::cuda {
 
 template <typename... Losses>
 using KernelVariant =
-    std::variant<ForEach<GatherRows>, ForEach<BinValues>, TransposeCodes, Reduce<MeasureExponents>,
-                 Reduce<SumMagnitudes>, Reduce<QuantizeRows>, SumByLeaf, PartitionRows, LabelRows,
-                 ForEach<ClearHistograms>, BuildHistograms, ScanThresholds, ScanCategories,
-                 ChooseFeatures, ForEach<PointwiseGradients<Losses>>..., ForEach<SoftmaxGradients>,
+    std::variant<ForEach<GatherRows>, ForEach<BinValues>, TransposeCodes, ForEach<MoveTotals>,
+                 ForEach<FillScores>, Reduce<MeasureGradients>, Reduce<QuantizeRows>, SumByLeaf,
+                 PartitionRows, LabelRows, ForEach<ClearHistograms>, BuildHistograms,
+                 ForEach<SubtractHistograms>, ScanThresholds, ScanCategories, ChooseFeatures,
+                 ForEach<PointwiseGradients<Losses>>..., ForEach<SoftmaxGradients>,
                  ForEach<DrawBag>, ForEach<KeyByGradient>, ForEach<KeyByDraw>, ForEach<TakeDrawn>,
                  CountDigits, ForEach<AddLeafValues>, ForEach<PredictScores>,
                  ForEach<PredictLeaves>>;
@@ -50,18 +52,6 @@ void LaunchForEach(Device& device, int64_t size, const Step& step) {
   constexpr int64_t kMostBlocks = 1 << 20;
   Launch(device, std::min(CeilDiv(size, ForEach<Step>::kThreads), kMostBlocks),
          ForEach<Step>{size, step});
-}
-
-// Waits for the totals. `scratch` grows to hold them.
-template <typename Step>
-auto TotalsOf(Array<uint64_t>& scratch, int64_t size, const Step& step) {
-  std::array<int64_t, Reduce<Step>::kTotals> totals;
-  Device& device = scratch.device();
-  scratch.Reserve(totals.size());
-  scratch.Zero(totals.size());
-  Launch(device, BlocksToMerge(device, size), Reduce<Step>{size, step, scratch.data()});
-  device.Download(totals.data(), scratch.data(), sizeof totals);
-  return totals;
 }
 
 }  // namespace leafwise::cuda

@@ -8,11 +8,12 @@
 #ifdef __CUDACC__
 #define LEAFWISE_DEVICE __device__ __forceinline__
 #define LEAFWISE_UNROLL _Pragma("unroll")
-#define LEAFWISE_UNROLL_BY_4 _Pragma("unroll 4")
+#define LEAFWISE_PRAGMA(words) _Pragma(#words)
+#define LEAFWISE_UNROLL_BY(count) LEAFWISE_PRAGMA(unroll count)
 #else
 #define LEAFWISE_DEVICE inline
 #define LEAFWISE_UNROLL
-#define LEAFWISE_UNROLL_BY_4
+#define LEAFWISE_UNROLL_BY(count)
 #endif
 
 namespace leafwise::cuda {
@@ -20,6 +21,36 @@ namespace leafwise::cuda {
 template <typename T>
 constexpr T Least(T a, T b) {
   return b < a ? b : a;
+}
+
+// Within two ulps.
+LEAFWISE_DEVICE float RoughQuotient(float dividend, float divisor) {
+#ifdef __CUDA_ARCH__
+  return __fdividef(dividend, divisor);
+#else
+  return dividend / divisor;
+#endif
+}
+
+// Byte i of the result is byte i ^ flip of the word.
+LEAFWISE_DEVICE uint32_t FlipBytes(uint32_t word, int flip) {
+#ifdef __CUDA_ARCH__
+  return __byte_perm(word, 0, 0x3210 ^ 0x1111 * flip);
+#else
+  if (flip & 1) word = (word >> 8 & 0x00ff00ff) | (word << 8 & 0xff00ff00);
+  return flip & 2 ? word >> 16 | word << 16 : word;
+#endif
+}
+
+// Reads global memory that the kernel does not write. Through a pointer that is itself read from
+// memory, a plain load might be of shared memory, and would keep its place among the atomics.
+template <typename T>
+LEAFWISE_DEVICE T ReadOnly(const T* value) {
+#ifdef __CUDA_ARCH__
+  return __ldg(value);
+#else
+  return *value;
+#endif
 }
 
 // Calls step(i) for each i below `size`.
@@ -83,6 +114,17 @@ struct Reduce {
   }
 };
 
+// Hands totals to the host, and leaves zeros for the next.
+struct MoveTotals {
+  uint64_t* from;
+  uint64_t* to;
+
+  LEAFWISE_DEVICE void operator()(int64_t i) const {
+    to[i] = from[i];
+    from[i] = 0;
+  }
+};
+
 // 64-bit sums in shared memory, kept as halves: two atomic additions with a carry between them are
 // much faster than one of 64 bits, which the hardware does as a loop.
 template <int kSize>
@@ -96,9 +138,7 @@ struct SharedSums {
   // Returns what remains for AddHigh. A thread that has several terms adds all low halves first.
   template <typename Block>
   LEAFWISE_DEVICE uint32_t AddLow(Block& block, int at, uint64_t term) {
-    const auto half = static_cast<uint32_t>(term);
-    const uint32_t sum = block.Add(&low[at], half) + half;
-    return static_cast<uint32_t>(term >> 32) + (sum < half);
+    return static_cast<uint32_t>((block.Add(&low[at], static_cast<uint32_t>(term)) + term) >> 32);
   }
   template <typename Block>
   LEAFWISE_DEVICE void AddHigh(Block& block, int at, uint32_t half) {

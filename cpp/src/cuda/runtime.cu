@@ -69,7 +69,14 @@ struct Block {
 };
 
 template <typename Kernel>
-__global__ void __launch_bounds__(Kernel::kThreads) Run(const __grid_constant__ Kernel kernel) {
+constexpr int LeastResidentBlocks() {
+  if constexpr (requires { Kernel::kLeastResidentBlocks; }) return Kernel::kLeastResidentBlocks;
+  return 0;
+}
+
+template <typename Kernel>
+__global__ void __launch_bounds__(Kernel::kThreads, LeastResidentBlocks<Kernel>())
+    Run(const __grid_constant__ Kernel kernel) {
   extern __shared__ uint4 shared_memory[];
   Block block;
   kernel.Run(block, *reinterpret_cast<typename Kernel::Shared*>(shared_memory));
@@ -101,8 +108,9 @@ class Gpu final : public Device {
  public:
   explicit Gpu(int id) : id_(id) {
     const Visit visit(id_);
-    cudaFuncAttributes attributes;
-    const cudaError_t status = cudaFuncGetAttributes(&attributes, Run<BuildHistograms>);
+    const cudaError_t status =
+        cudaFuncSetAttribute(Run<BuildHistograms>, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                             sizeof(BuildHistograms::Shared));
     if (status != cudaSuccess && status != cudaErrorMemoryAllocation) {
       cudaGetLastError();
       Refuse("GPU ", id, " cannot be used: ", cudaGetErrorString(status),
@@ -173,10 +181,8 @@ class Gpu final : public Device {
   template <typename Kernel>
   static void LaunchAs(const Kernel& kernel, int num_blocks) {
     constexpr size_t kSharedBytes = sizeof(typename Kernel::Shared);
-    if constexpr (kSharedBytes > kSharedBytesWithoutAsking) {
-      Check(cudaFuncSetAttribute(Run<Kernel>, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                 kSharedBytes));
-    }
+    static_assert(kSharedBytes <= kSharedBytesWithoutAsking ||
+                  std::is_same_v<Kernel, BuildHistograms>);
     Run<Kernel><<<num_blocks, Kernel::kThreads, kSharedBytes, cudaStreamLegacy>>>(kernel);
     Check(cudaGetLastError());
   }

@@ -126,7 +126,9 @@ void FindDense(const Context& context, const DenseTable& table, std::span<const 
                MapperFinder& finder) {
   const int64_t num_rows = std::ssize(rows), num_columns = std::ssize(table.columns);
   const int64_t threads = context.num_threads();
-  const int64_t wanted_columns = std::max(kValuesPerSlab * threads / num_rows, threads);
+  // A whole number of columns for each thread.
+  const int64_t wanted_columns =
+      CeilDiv(std::max(kValuesPerSlab * threads / num_rows, threads), threads) * threads;
   const int64_t slab_columns =
       std::min(num_columns, CeilDiv(wanted_columns, kMinSlabColumns) * kMinSlabColumns);
   const int64_t num_ranges = CeilDiv(num_rows, kRowsPerTask);

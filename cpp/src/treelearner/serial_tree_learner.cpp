@@ -187,8 +187,8 @@ void SerialTreeLearner::Expand(const Context& context, std::span<const int> batc
     const bool is_wanted = splits_left() > 1;
     expansions.push_back({id,
                           &node.best.split,
-                          {PrepareSearch(node.left_child, node.features, is_wanted),
-                           PrepareSearch(node.right_child(), node.features, is_wanted)}});
+                          {PrepareSearch(node.left_child, FeaturesOf(id), is_wanted),
+                           PrepareSearch(node.right_child(), FeaturesOf(id), is_wanted)}});
   }
   engine_->Expand(context, expansions);
   for (Expansion& expansion : expansions) {
@@ -278,9 +278,10 @@ void SerialTreeLearner::FindBestSplit(LeafSearch& search) {
   node.priority = 0;
   SplitCandidate* best = nullptr;
   std::vector<int> features;
-  features.reserve(search.candidates.size());
   const bool is_chosen = engine_->chooses_feature();
-  if (is_chosen) features.assign(search.features.begin(), search.features.end());
+  if (!is_chosen) features.reserve(search.candidates.size());
+  if (is_chosen && nodes_list_features())
+    features.assign(search.features.begin(), search.features.end());
   for (size_t position = 0; position < search.candidates.size(); ++position) {
     if (!is_chosen &&
         (search.candidates.HasSplit(position) || search.Skips(position) || search.threshold_draws ||
@@ -320,7 +321,7 @@ GainAdjustment SerialTreeLearner::AdjustmentOf(int feature, const GrowingNode& n
 
 void SerialTreeLearner::SearchAlone(const Context& context, int node) {
   offers_.erase(OfferOf(node));
-  LeafSearch search = PrepareSearch(node, nodes_[node].features, true);
+  LeafSearch search = PrepareSearch(node, FeaturesOf(node), true);
   if (!search.candidates.empty()) engine_->Search(context, &search);
   FindBestSplit(search);
   if (nodes_[node].priority > 0) offers_.insert(OfferOf(node));

@@ -70,6 +70,13 @@ class SerialTreeLearner {
   void AddChildren(int node);
   void Split(const Context& context, int node);
 
+  // An engine that chooses the feature drops those with no split itself.
+  bool nodes_list_features() const {
+    return !engine_->chooses_feature() || column_sampler_.constrains_interactions();
+  }
+  std::span<const int> FeaturesOf(int node) const {
+    return nodes_list_features() ? nodes_[node].features : tree_features_;
+  }
   LeafSearch PrepareSearch(int node, std::span<const int> features, bool is_wanted) const;
   void FindBestSplit(LeafSearch& search);
   GainAdjustment AdjustmentOf(int feature, const GrowingNode& node, std::span<const uint32_t> rows,

@@ -24,7 +24,8 @@ cdef extern from "leafwise/device.h" namespace "leafwise" nogil:
                                      int32_t*) except +translate_exception
 
     int CheckDevice(int) except +translate_exception
-    void CopyRowsToHost(int, const DeviceMatrix&, span[uint32_t], void*) except +translate_exception
+    void CopyRowsToHost(const Context&, int, const DeviceMatrix&, span[uint32_t],
+                        void*) except +translate_exception
     cpp_bool SuitsDeviceBinning(const Mappers&, const DeviceInput&)
     DatasetPointer BinOnDevice(const Context&, Mappers,
                                const DeviceInput&) except +translate_exception
@@ -124,15 +125,16 @@ cdef class DeviceArray:
     def num_rows(self):
         return self.matrix.num_rows
 
-    def to_host(self, rows=None):
+    def to_host(self, rows=None, int num_threads=1):
         cdef span[uint32_t] listed
         if rows is not None:
             listed = span[uint32_t](<uint32_t*>address_of(rows, np.uint32), <size_t>len(rows))
         result = empty_array((self.num_rows if rows is None else len(rows), *self.shape[1:]), self.dtype)
         cdef void* out = cnp.PyArray_DATA(result)
+        cdef Context context = make_context(num_threads)
         if result.size:
             with nogil:
-                CopyRowsToHost(self.device_id, self.matrix, listed, out)
+                CopyRowsToHost(context, self.device_id, self.matrix, listed, out)
         return result
 
 

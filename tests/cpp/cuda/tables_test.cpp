@@ -59,7 +59,7 @@ void ExpectTheHostsBins(ValueType type) {
 
     const std::vector<uint32_t> rows = {2, 99};
     std::vector<T> copied(2 * matrix.num_columns);
-    CopyRowsToHost(-1, matrix, rows, copied.data());
+    CopyRowsToHost(Context(), -1, matrix, rows, copied.data());
     EXPECT_EQ(
         copied.back(),
         values[first + 99 * matrix.row_stride + (matrix.num_columns - 1) * matrix.column_stride]);

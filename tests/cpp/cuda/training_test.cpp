@@ -275,6 +275,29 @@ TEST_F(Gpu, SpillsCellsBeforeTheyOverflow) {
   EXPECT_GT(ExpectSameTree({{"num_leaves", "2"}}, *data, gradients, hessians).spill_rows, 0);
 }
 
+TEST_F(Gpu, LargeAndSmallLeavesHaveCellsOfTheirOwnWidth) {
+  constexpr int kRows = 140000;
+  std::mt19937 random(0);
+  std::normal_distribution<double> normal;
+  Columns columns(3);
+  std::vector<double> gradients, hessians;
+  for (int row = 0; row < kRows; ++row) {
+    for (auto& column : columns) column.push_back(row % 9 ? normal(random) : NAN);
+    const double a = columns[0].back(), b = columns[1].back();
+    gradients.push_back(std::tanh((a > 1.8) * 3 * b + (b < 0) + normal(random)));
+    if (row % 9 == 0) gradients.back() = 0.5;
+    hessians.push_back(0.3 + row % 4 * 0.2);
+  }
+  const auto data = BuildDataset(Context(), Config(), TableOf(columns));
+  for (const int multiprocessors : {1, 100}) {
+    TheStandIn().num_multiprocessors = multiprocessors;
+    for (const char* pool : {"-1", "0.5"}) {
+      const Settings settings = {{"num_leaves", "24"}, {"histogram_pool_size", pool}};
+      EXPECT_GT(ExpectSameTree(settings, *data, gradients, hessians).spill_rows, 0);
+    }
+  }
+}
+
 TEST_F(Gpu, WaitsAboutOnceALevelAndNotOnceASplit) {
   const MixedData rows(6000, 0);
   const Settings settings = {{"num_leaves", "600"}, {"min_data_in_leaf", "2"}};

@@ -63,7 +63,8 @@ struct DevicePredictor::Forest {
     const bool stays = std::holds_alternative<DeviceMatrix>(input.rows);
     // Even an empty result has an address, for those who take it over.
     const auto results = std::make_shared<Array<T>>(device, stays ? NumRows(input) * width + 1 : 0);
-    ForEachBatch(context, device, input, width * sizeof(T),
+    // A batch takes as long as one row's walk until it fills the GPU.
+    ForEachBatch(context, device, input, {8 << 20, width * int64_t{sizeof(T)}},
                  [&](const DeviceMatrix& batch, int64_t row) {
                    if (stays) return launch(batch, row, results->data() + row * width);
                    const size_t count = batch.num_rows * width;

@@ -30,12 +30,15 @@ DeviceRounds::DeviceRounds(const DevicePointer& device, const Objective* objecti
 
 DeviceRounds::~DeviceRounds() = default;
 
-void DeviceRounds::ComputeGradients(ScoredSet& train, std::span<const double> scores,
-                                    bool with_hessians) {
+void DeviceRounds::ComputeGradients(ScoredSet& train, std::optional<double> only_score,
+                                    std::span<const double> scores, bool with_hessians) {
   if (with_hessians) hessians_.Reserve(gradients_.size());
   has_hessians_ = with_hessians;
   gradients_.Assign(scores);
-  const double* at = scores.empty() ? train.ReadOnDevice().scores.data() : gradients_.data();
+  if (only_score)
+    LaunchForEach(*device_, std::ssize(gradients()), FillScores{*only_score, gradients_.data()});
+  const double* at =
+      scores.empty() && !only_score ? train.ReadOnDevice().scores.data() : gradients_.data();
   const int64_t num_rows = train.num_rows();
   const auto arrays_of = [&](int64_t k) {
     return GradientArrays{at + k * num_rows, labels_.data(), weights_.data(),
@@ -62,17 +65,19 @@ void DeviceRounds::SetGradients(std::span<const double> gradients,
 }
 
 void DeviceRounds::SendTrees(std::span<const std::shared_ptr<const Tree>> trees,
-                             std::span<ScoredSet> sets) {
+                             std::span<ScoredSet> sets, std::span<const uint8_t> bag) {
   sent_.clear();
   const Dataset& data = sets.front().features();
   for (const auto& tree : trees) {
-    const std::vector<BinSplit> splits = ToBinSplits(*tree, data).value();
+    std::vector<BinSplit> splits;
     const auto leaf_values = parcel_.Add(tree->leaf_value);
     for (ScoredSet& set : sets) {
       const Bins& bins = *set.ReadOnDevice().bins;
       std::vector<AddLeafValues::Node> nodes;
       std::vector<uint32_t> words;
-      for (int node = 0; node < tree->num_nodes(); ++node) {
+      const bool is_walked = !bag.empty() || &set != &sets.front() || &tree != &trees.back();
+      if (is_walked && splits.empty()) splits = ToBinSplits(*tree, data).value();
+      for (int node = 0; is_walked && node < tree->num_nodes(); ++node) {
         nodes.push_back({Decide(splits[node], data.mapper(splits[node].feature), bins, &words),
                          tree->left_child[node], tree->right_child[node]});
       }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,8 +22,9 @@ class DeviceRounds {
 
   // The objective's derivatives need nothing but each row's own scores.
   bool computes_gradients() const { return labels_.size() > 0; }
-  // At `scores`, which are the host's; or if that is empty at the training set's own.
-  void ComputeGradients(ScoredSet& train, std::span<const double> scores, bool with_hessians);
+  // At `only_score` or the host's `scores`; or with neither, at the training set's own.
+  void ComputeGradients(ScoredSet& train, std::optional<double> only_score,
+                        std::span<const double> scores, bool with_hessians);
   // Takes derivatives from the host.
   void SetGradients(std::span<const double> gradients, std::span<const double> hessians);
   void CopyGradientsTo(std::span<double> gradients) const { gradients_.CopyTo(gradients); }
@@ -33,9 +35,10 @@ class DeviceRounds {
     return {hessians_.data(), has_hessians_ ? hessians_.size() : 0};
   }
 
-  // Sends over an iteration's trees. After this, AddTrees needs no more memory.
-  void SendTrees(std::span<const std::shared_ptr<const Tree>> trees, std::span<ScoredSet> sets);
-  // The last tree's leaves are known for the training rows in `bag`, or all if it is empty.
+  // Sends over an iteration's trees. After this, AddTrees needs no more memory. The last tree's
+  // leaves are known for the training rows in `bag`, or for all if it is empty.
+  void SendTrees(std::span<const std::shared_ptr<const Tree>> trees, std::span<ScoredSet> sets,
+                 std::span<const uint8_t> bag);
   void AddTrees(std::span<ScoredSet> sets, const uint16_t* leaf_of_row,
                 std::span<const uint8_t> bag);
 

@@ -9,6 +9,13 @@
 
 namespace leafwise::cuda {
 
+struct FillScores {
+  double score;
+  double* scores;
+
+  LEAFWISE_DEVICE void operator()(int64_t i) const { scores[i] = score; }
+};
+
 // In both gradient kernels, the scores may be in the place of the gradients.
 template <typename Loss>
 struct PointwiseGradients {
@@ -152,7 +159,7 @@ struct AddLeafValues {
     int left_child, right_child;  // As in Tree.
   };
 
-  const Node* nodes;  // Null for a tree of one leaf.
+  const Node* nodes;  // Null for a tree of one leaf, or if every row's leaf is known.
   DecisionSets sets;
   const double* leaf_values;
   const uint16_t* leaf_of_row;  // May be null.

@@ -9,11 +9,16 @@ namespace leafwise {
 namespace cuda {
 namespace {
 
-// Pinning memory is slow, and a copy of this size already runs at the speed of the bus.
-constexpr int64_t kBatchBytes = 16 << 20;
-constexpr int64_t kBytesPerTask = 256 << 10;
+constexpr int64_t kBytesPerTask = 64 << 10;
 // Few enough to let an interrupt through, and enough to fill the GPU many times.
 constexpr int64_t kRowsPerBatchInPlace = 1 << 22;
+
+// Pinning memory takes some 30 times as long as copying it, so only a small share is pinned.
+int64_t RowsPerBatch(int64_t num_rows, int64_t row_bytes, int64_t least_bytes) {
+  constexpr int64_t kMostBytes = 16 << 20;
+  const int64_t bytes = std::clamp(num_rows / 256 * row_bytes, least_bytes, kMostBytes);
+  return std::clamp<int64_t>(bytes / row_bytes, 1, num_rows);
+}
 
 // Packs some rows of a table into one matrix. Plain arrays keep their type and their order, and all
 // other tables become doubles.
@@ -90,8 +95,7 @@ int64_t NumColumns(const DeviceInput& input) {
 }
 
 void ForEachBatch(const Context& context, const DevicePointer& device, const DeviceInput& input,
-                  int64_t result_bytes,
-                  const std::function<void(const DeviceMatrix&, int64_t)>& launch) {
+                  BatchSize size, const std::function<void(const DeviceMatrix&, int64_t)>& launch) {
   const int64_t num_rows = NumRows(input);
   if (num_rows == 0) return;
   if (const auto* matrix = std::get_if<DeviceMatrix>(&input.rows)) {
@@ -110,7 +114,7 @@ void ForEachBatch(const Context& context, const DevicePointer& device, const Dev
   // The threads pack one half of the pinned memory while the other is on its way.
   const Packer packer(*std::get<const DenseTable*>(input.rows));
   const int64_t batch_rows =
-      std::clamp<int64_t>(kBatchBytes / std::max(packer.row_bytes(), result_bytes), 1, num_rows);
+      RowsPerBatch(num_rows, std::max(packer.row_bytes(), size.result_bytes), size.least_bytes);
   const int64_t batch_bytes = batch_rows * packer.row_bytes();
   const Array<char, Device::Memory::kPinned> pinned(device,
                                                     (1 + (batch_rows < num_rows)) * batch_bytes);
@@ -131,23 +135,33 @@ void ForEachBatch(const Context& context, const DevicePointer& device, const Dev
 
 int CheckDevice(int id) { return cuda::Device::Open(id)->id(); }
 
-void CopyRowsToHost(int device_id, const DeviceMatrix& matrix, std::span<const uint32_t> rows,
-                    void* out) {
+void CopyRowsToHost(const Context& context, int device_id, const DeviceMatrix& matrix,
+                    std::span<const uint32_t> rows, void* out) {
   using namespace cuda;
   const DevicePointer device = Device::Open(device_id);
   const int64_t num_rows = rows.empty() ? matrix.num_rows : std::ssize(rows);
   const int64_t value_bytes = SizeOf(matrix.type), row_bytes = matrix.num_columns * value_bytes;
   if (num_rows == 0 || row_bytes == 0) return;
   LEAFWISE_ASSERT(rows.empty() || std::ranges::max(rows) < matrix.num_rows);
-  const int64_t batch_rows = std::clamp<int64_t>(kBatchBytes / row_bytes, 1, num_rows);
+  const int64_t batch_rows = RowsPerBatch(num_rows, row_bytes, BatchSize().least_bytes);
   const Array<uint32_t> listed(device, rows);
   const Array<uint8_t> gathered(device, batch_rows * row_bytes);
+  const Array<uint8_t, Device::Memory::kPinned> pinned(device, gathered.size());
+  // Mapping fresh memory takes longer than filling it, and a batch is too small to share that out.
+  ParallelForRanges(context, num_rows * row_bytes, 4 << 20, [&](int64_t begin, int64_t end, int) {
+    for (int64_t byte = begin; byte < end; byte += 4096) static_cast<char*>(out)[byte] = 0;
+  });
   for (int64_t row = 0; row < num_rows; row += batch_rows) {
     const int64_t count = std::min(batch_rows, num_rows - row);
     LaunchForEach(
         *device, count * matrix.num_columns,
         GatherRows{matrix, static_cast<int>(value_bytes), listed.data(), row, gathered.data()});
-    device->Download(static_cast<char*>(out) + row * row_bytes, gathered.data(), count * row_bytes);
+    device->Download(pinned.data(), gathered.data(), count * row_bytes);
+    ParallelForRanges(context, count * row_bytes, kBytesPerTask,
+                      [&](int64_t begin, int64_t end, int) {
+                        std::memcpy(static_cast<char*>(out) + row * row_bytes + begin,
+                                    pinned.data() + begin, end - begin);
+                      });
   }
 }
 

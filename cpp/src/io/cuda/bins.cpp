@@ -128,7 +128,7 @@ Bins::Bins(const Context& context, const DevicePointer& device,
   const Array<BinValues::Feature> features(device, tables.features);
   const Array<double> keys(device, tables.keys);
   const Array<uint16_t> bin_of_key(device, tables.bin_of_key);
-  ForEachBatch(context, device, input, 0, [&](const DeviceMatrix& batch, int64_t first_row) {
+  ForEachBatch(context, device, input, {}, [&](const DeviceMatrix& batch, int64_t first_row) {
     LaunchForEach(*device, batch.num_rows * CeilDiv(batch.num_columns, BinValues::kFeaturesPerStep),
                   BinValues{batch, features.data(), keys.data(), bin_of_key.data(),
                             codes_.data() + first_row, column_stride_});

@@ -33,9 +33,10 @@ struct Units {
 
 inline constexpr int kMostWords = 3;
 
-constexpr int NumWords(const CellLayout& layout) {
-  return layout.type == CellType::kNarrow ? 1 : layout.type == CellType::kWide ? 2 : kMostWords;
+constexpr int NumWords(CellType type) {
+  return type == CellType::kNarrow ? 1 : type == CellType::kWide ? 2 : kMostWords;
 }
+constexpr int NumWords(const CellLayout& layout) { return NumWords(layout.type); }
 
 constexpr uint64_t WordOf(const CellLayout& layout, const Sums& sums, int word) {
   if (layout.type == CellType::kDouble)
@@ -62,5 +63,43 @@ constexpr Sums ReadCell(const CellLayout& layout, const uint64_t* words, int str
   }
   return ReadWideCell(layout, words[0], words[layout.type == CellType::kWide ? stride : 0]);
 }
+
+// The words of a cell, in registers. They add up without being taken apart.
+template <CellType kType>
+struct PackedCell {
+  static constexpr int kWords = NumWords(kType);
+
+  uint64_t words[kWords];
+
+  template <typename WordAt>
+  static constexpr PackedCell From(WordAt word_at) {
+    PackedCell cell = {};
+    for (int word = 0; word < kWords; ++word) cell.words[word] = word_at(word);
+    return cell;
+  }
+  static constexpr PackedCell Load(const uint64_t* first, int stride) {
+    return From([&](int word) { return first[word * stride]; });
+  }
+  constexpr void Store(uint64_t* first, int stride) const {
+    for (int word = 0; word < kWords; ++word) first[word * stride] = words[word];
+  }
+
+  // Restating the type lets the compiler drop the others' code.
+  static constexpr PackedCell Pack(CellLayout layout, const Sums& sums) {
+    layout.type = kType;
+    return From([&](int word) { return WordOf(layout, sums, word); });
+  }
+  constexpr Sums Unpack(CellLayout layout) const {
+    layout.type = kType;
+    return ReadCell(layout, words, 1);
+  }
+
+  friend constexpr PackedCell operator+(const PackedCell& a, const PackedCell& b) {
+    return From([&](int word) { return a.words[word] + b.words[word]; });
+  }
+  friend constexpr PackedCell operator-(const PackedCell& a, const PackedCell& b) {
+    return From([&](int word) { return a.words[word] - b.words[word]; });
+  }
+};
 
 }  // namespace leafwise::cuda

@@ -17,12 +17,6 @@ constexpr int kMostLeaves = 1 << 16;
 constexpr int64_t kMostExpansions = 512;
 constexpr int64_t kMostScannedBins = 1 << 28;
 
-// A block pays for a whole group's cells to be cleared and merged, so a chunk must have some rows.
-// Beyond that, chunks are as long as still gives each multiprocessor all the blocks that it can
-// hold.
-constexpr int64_t kLeastChunkRows = 2048, kMostChunkRows = 32768;
-constexpr int kChunksPerMultiprocessor = 2;
-
 int MostExpansions(const Config& config, const Dataset& data) {
   int64_t num_bins = 0;
   for (const BinMapper& mapper : *data.mappers()) num_bins += std::max(mapper.num_bins(), 16);
@@ -78,20 +72,17 @@ CudaEngine::CudaEngine(const Context& context, const Dataset& data, const SplitR
       features_(std::move(features)),
       device_(Device::Open(rules.config().gpu_device_id)),
       bins_(Bins::For(context, device_, data, rules.config().enable_bundle)),
-      num_groups_(static_cast<int>(CeilDiv(bins_->num_columns(), kGroupColumns))),
       most_expansions_(MostExpansions(rules.config(), data)),
-      codes_by_row_(device_, data.num_rows() * num_groups_ * TransposeCodes::kRowWords),
       lists_(device_, 2 * data.num_rows()),
       leaf_of_row_(device_, data.num_rows()),
       parcel_(device_),
       gradients_(device_, data.num_rows()),
+      histograms_(device_, *bins_, gradients_),
       scanner_(device_, rules, data, *bins_, features_, 2 * most_expansions_),
-      slots_(device_, num_groups_, std::min<int64_t>(rules.config().num_leaves, data.num_rows()),
+      slots_(device_, histograms_.num_groups(),
+             std::min<int64_t>(rules.config().num_leaves, data.num_rows()),
              rules.config().histogram_pool_size) {
   leaf_of_row_.Zero(leaf_of_row_.size());
-  Launch(*device_, CeilDiv(data.num_rows(), TransposeCodes::kTileRows) * num_groups_,
-         TransposeCodes{bins_->codes(), bins_->column_stride(), data.num_rows(),
-                        bins_->num_columns(), num_groups_, codes_by_row_.data()});
 }
 
 GradientSum CudaEngine::StartTree(const Context& context, Gradients gradients,
@@ -99,7 +90,7 @@ GradientSum CudaEngine::StartTree(const Context& context, Gradients gradients,
   context.CheckInterrupt();
   splits_.clear();
   decision_sets_.clear();
-  histograms_.clear();
+  histograms_.Clear();
   scanner_.ClearBatch();
   bag_ = bag;
   const Sums total = gradients_.Reset(gradients, bag, fixed_point_, RowsOf(0, 0));
@@ -118,9 +109,7 @@ GradientSum CudaEngine::StartTree(const Context& context, Gradients gradients,
 void CudaEngine::Search(const Context&, LeafSearch* leaf) {
   LEAFWISE_ASSERT(leaf->node == kRootNode);
   slots_.BeginBatch();
-  uint64_t* histogram = slots_.Acquire(kRootNode);
-  PlanHistogram(kRootNode, histogram, nullptr);
-  scanner_.Add(leaf, kNoNode, nodes_[kRootNode].total, histogram);
+  PlanScan(leaf, kNoNode, PlanHistogram(kRootNode, nullptr, false));
   RunBatch();
 }
 
@@ -155,12 +144,10 @@ void CudaEngine::Expand(const Context& context, std::span<Expansion> batch) {
       LeafSearch& child = expansion.children[side];
       const bool is_smaller = side == smaller_side(expansion);
       uint64_t* histogram = parents[i];
-      if (parents[i] ? is_smaller : IsSearched(child)) {
-        histogram = slots_.Acquire(child.node);
-        PlanHistogram(child.node, histogram, parents[i]);
-      }
-      if (IsSearched(child))
-        scanner_.Add(&child, expansion.node, nodes_[child.node].total, histogram);
+      const bool widens = nodes_[child.node].widens = nodes_[expansion.node].widens;
+      if (parents[i] ? is_smaller : IsSearched(child))
+        histogram = PlanHistogram(child.node, parents[i], widens);
+      if (IsSearched(child)) PlanScan(&child, expansion.node, histogram);
     }
   }
   RunBatch();
@@ -171,63 +158,41 @@ void CudaEngine::PlanSplit(const Node& node, const Decision& decision) {
                      static_cast<int>(node.total.count), 0, decision});
 }
 
-void CudaEngine::PlanHistogram(int id, uint64_t* histogram, uint64_t* parent) {
-  const Node& node = nodes_[id];
-  histograms_.push_back(
-      {RowsOf(node.list, node.begin), static_cast<int>(node.total.count), 0, 0, histogram, parent});
+uint64_t* CudaEngine::PlanHistogram(int id, uint64_t* parent, bool parent_widens) {
+  Node& node = nodes_[id];
+  const int spill_rows = gradients_.quantization().spill_rows;
+  node.widens = spill_rows > 0 && node.total.count > spill_rows;
+  uint64_t* const histogram = slots_.Acquire(id);
+  histograms_.Add(RowsOf(node.list, node.begin), static_cast<int>(node.total.count),
+                  {histogram, parent, node.widens, parent_widens});
+  return histogram;
 }
 
-// Gives the histograms' jobs chunks of even length, and returns how many there are in all.
-int CudaEngine::CutIntoChunks() {
+void CudaEngine::PlanScan(LeafSearch* leaf, int parent, const uint64_t* histogram) {
+  const Node& node = nodes_[leaf->node];
   const Quantization& quantization = gradients_.quantization();
-  int64_t work = 0;
-  for (const auto& job : histograms_)
-    work += int64_t{job.num_rows} * num_groups_ * NumWords(quantization.row_layout);
-  int64_t longest =
-      std::clamp(CeilDiv(work, kChunksPerMultiprocessor * device_->num_multiprocessors()),
-                 kLeastChunkRows, kMostChunkRows);
-  if (quantization.spill_rows > 0) longest = std::min<int64_t>(longest, quantization.spill_rows);
-
-  int num_chunks = 0;
-  for (auto& job : histograms_) {
-    job.chunk_rows = static_cast<int>(CeilDiv(job.num_rows, CeilDiv(job.num_rows, longest)));
-    job.first_chunk = num_chunks;
-    num_chunks += static_cast<int>(CeilDiv(job.num_rows, job.chunk_rows));
-  }
-  return num_chunks;
+  scanner_.Add(leaf, parent, node.total, histogram,
+               node.widens ? quantization.sum_layout : quantization.row_layout);
 }
 
 void CudaEngine::RunBatch() {
   const int num_split_chunks = NumberChunks<PartitionRows>(&splits_);
-  const int num_chunks = CutIntoChunks();
-  std::vector<uint64_t*> to_clear;
-  for (const auto& job : histograms_) {
-    if (job.num_rows > job.chunk_rows) to_clear.push_back(job.histogram);
-  }
   const auto splits = parcel_.Add(splits_);
   const auto sets = parcel_.Add(decision_sets_);
   const auto filled = parcel_.Add(std::vector<uint32_t>(2 * splits_.size()));
-  const auto cleared = parcel_.Add(to_clear);
-  const auto histograms = parcel_.Add(histograms_);
+  histograms_.Pack(&parcel_);
   scanner_.Pack(&parcel_);
   parcel_.Send();
 
-  const Quantization& quantization = gradients_.quantization();
   Launch(*device_, num_split_chunks,
          PartitionRows{parcel_[splits],
                        static_cast<int>(splits_.size()),
                        {parcel_[sets], bins_->column_stride()},
                        parcel_[filled]});
-  LaunchForEach(*device_, std::ssize(to_clear) * slots_.words_each(),
-                ClearHistograms{parcel_[cleared], slots_.words_each()});
-  Launch(*device_, int64_t{num_chunks} * NumWords(quantization.row_layout) * num_groups_,
-         BuildHistograms{parcel_[histograms], static_cast<int>(histograms_.size()),
-                         codes_by_row_.data(), num_groups_, gradients_.cells(), data_.num_rows(),
-                         quantization.row_layout, quantization.sum_layout});
+  histograms_.Run(parcel_);
   scanner_.Run(parcel_, gradients_);
   splits_.clear();
   decision_sets_.clear();
-  histograms_.clear();
 }
 
 std::vector<GradientSum> CudaEngine::SumLeaves(const Context&, std::span<const int> node_of_leaf) {

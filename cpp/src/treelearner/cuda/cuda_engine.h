@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "treelearner/cuda/device_scanner.h"
+#include "treelearner/cuda/histogram_batch.h"
 #include "treelearner/cuda/histogram_slots.h"
 #include "treelearner/cuda/partition_kernels.h"
 #include "treelearner/engine.h"
@@ -14,7 +15,7 @@ namespace leafwise {
 // Refuses, by name, an option that a GPU cannot serve.
 void CheckTrainsOnDevice(const Config& config);
 
-// The engine on a GPU. A batch is one upload, a kernel for each step and one download, however many
+// The engine on a GPU. A batch is one upload, a kernel for each step and one wait, however many
 // leaves it has. Its sums are the CPU's integers, so its trees are the CPU's.
 class CudaEngine final : public Engine {
  public:
@@ -54,14 +55,15 @@ class CudaEngine final : public Engine {
     int64_t begin = 0;
     cuda::Sums total = {};
     int left_child = kNoNode;
+    bool widens = false;  // Its histogram has wider cells than the rows.
   };
 
   uint32_t* RowsOf(int list, int64_t begin) const {
     return lists_.data() + list * data_.num_rows() + begin;
   }
   void PlanSplit(const Node& node, const cuda::Decision& decision);
-  void PlanHistogram(int node, uint64_t* histogram, uint64_t* parent);
-  int CutIntoChunks();
+  uint64_t* PlanHistogram(int node, uint64_t* parent, bool parent_widens);
+  void PlanScan(LeafSearch* leaf, int parent, const uint64_t* histogram);
   void RunBatch();
 
   const Dataset& data_;
@@ -69,13 +71,12 @@ class CudaEngine final : public Engine {
   const std::vector<int> features_;
   const cuda::DevicePointer device_;
   const std::shared_ptr<const cuda::Bins> bins_;
-  const int num_groups_;
   const int most_expansions_;
-  cuda::Array<uint32_t> codes_by_row_;
   cuda::Array<uint32_t> lists_;
   cuda::Array<uint16_t> leaf_of_row_;
   cuda::Parcel parcel_;
   cuda::DeviceGradients gradients_;
+  cuda::HistogramBatch histograms_;
   cuda::DeviceScanner scanner_;
   cuda::HistogramSlots slots_;
 
@@ -87,7 +88,6 @@ class CudaEngine final : public Engine {
   // Of the next batch.
   std::vector<cuda::PartitionRows::Job> splits_;
   std::vector<uint32_t> decision_sets_;
-  std::vector<cuda::BuildHistograms::Job> histograms_;
 };
 
 }  // namespace leafwise

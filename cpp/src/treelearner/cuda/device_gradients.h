@@ -1,9 +1,8 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
-#include "cuda/array.h"
+#include "cuda/totals.h"
 #include "treelearner/cuda/gradient_kernels.h"
 #include "treelearner/tree_gradients.h"
 
@@ -21,6 +20,7 @@ class DeviceGradients {
 
   const Quantization& quantization() const { return quantization_; }
   Units units() const { return {quantization_.gradient_unit, quantization_.hessian_unit}; }
+  bool has_negative_hessians() const { return hessian_spread_.has_negative; }
   const uint64_t* cells() const { return cells_.data(); }
 
   // Given the leaves' counts, fills in the sums of their unrounded values.
@@ -36,7 +36,7 @@ class DeviceGradients {
   Spread hessian_spread_;
   Quantization quantization_;
   Array<uint64_t> cells_;
-  Array<uint64_t> totals_;
+  Totals totals_;
 };
 
 }  // namespace leafwise::cuda

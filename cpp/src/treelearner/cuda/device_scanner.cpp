@@ -17,7 +17,7 @@ DeviceScanner::DeviceScanner(const DevicePointer& device, const SplitRules& rule
       candidates_(device, most_leaves * features.size()),
       ranked_(device),
       ratios_(device),
-      device_choices_(device) {
+      choices_(device) {
   std::vector<int> categorical;
   for (const int feature : features) {
     const BinMapper& mapper = data.mapper(feature);
@@ -47,8 +47,7 @@ DeviceScanner::DeviceScanner(const DevicePointer& device, const SplitRules& rule
   // These are copied whole, with their padding and with bins that they do not use.
   candidates_.Zero(candidates_.size());
   ranked_.Zero(ranked_.size());
-  device_choices_.Reserve(most_leaves * Choice::Bytes(batch_));
-  device_choices_.Zero(device_choices_.size());
+  choices_.Reserve(most_leaves * Choice::Bytes(batch_));
 }
 
 void DeviceScanner::ClearBatch() {
@@ -69,8 +68,8 @@ SplitTerms DeviceScanner::TermsFor(const LeafSearch& leaf, int feature) const {
   return {terms, rules_.GainToBeat(terms)};
 }
 
-void DeviceScanner::Add(LeafSearch* leaf, int parent, const Sums& total,
-                        const uint64_t* histogram) {
+void DeviceScanner::Add(LeafSearch* leaf, int parent, const Sums& total, const uint64_t* histogram,
+                        const CellLayout& layout) {
   if (leaf->node >= std::ssize(nodes_)) {
     nodes_.resize(leaf->node + 1);
     live_features_.resize(nodes_.size() * batch_.mask_words());
@@ -94,7 +93,7 @@ void DeviceScanner::Add(LeafSearch* leaf, int parent, const Sums& total,
     if (leaf->is_skipped[i]) ClearBit(is_searched, position_of_feature_[leaf->features[i]]);
   }
   searches_.push_back(leaf);
-  leaves_.push_back({histogram, total, leaf->sum, TermsFor(*leaf, -1),
+  leaves_.push_back({histogram, layout, total, leaf->sum, TermsFor(*leaf, -1),
                      leaf->threshold_draws.has_value(),
                      leaf->threshold_draws.value_or(Random(0, RandomUse::kExtraTrees))});
   if (batch_.num_categorical == 0) return;
@@ -112,12 +111,14 @@ void DeviceScanner::Run(const Parcel& parcel, const DeviceGradients& gradients) 
   const Config& config = rules_.config();
   Device& device = candidates_.device();
   const int64_t num_leaves = std::ssize(leaves_);
-  choices_.resize(num_leaves * Choice::Bytes(batch_));
-  LEAFWISE_ASSERT(choices_.size() <= device_choices_.size());
+  if (num_leaves == 0) return;
+  LEAFWISE_ASSERT(num_leaves * Choice::Bytes(batch_) <= choices_.size());
   batch_.leaves = parcel[leaves_ticket_];
   batch_.is_searched = parcel[is_searched_ticket_];
-  batch_.layout = gradients.quantization().sum_layout;
+  batch_.planes_per_group = NumWords(gradients.quantization().sum_layout);
   batch_.units = gradients.units();
+  batch_.screen = {rules_.regularization(), batch_.limits, batch_.units,
+                   gradients.has_negative_hessians()};
 
   if (batch_.num_categorical < batch_.num_features)
     Launch(device, num_leaves * batch_.mask_words(), ScanThresholds{batch_});
@@ -125,11 +126,10 @@ void DeviceScanner::Run(const Parcel& parcel, const DeviceGradients& gradients) 
          ScanCategories{batch_, categorical_positions_.data(), parcel[terms_ticket_],
                         ratios_.data(), ratios_per_leaf_, config.cat_smooth,
                         config.max_cat_threshold, config.min_data_per_group});
-  Launch(device, num_leaves,
-         ChooseFeatures{batch_, config.min_gain_to_split, device_choices_.data()});
-  device_choices_.CopyTo(choices_);
+  Launch(device, num_leaves, ChooseFeatures{batch_, config.min_gain_to_split, choices_.data()});
+  device.Wait();
   for (int index = 0; index < num_leaves; ++index)
-    Read(index, &choices_[index * Choice::Bytes(batch_)]);
+    Read(index, choices_.data() + index * Choice::Bytes(batch_));
   ClearBatch();
 }
 

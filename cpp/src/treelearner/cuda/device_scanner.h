@@ -5,7 +5,7 @@
 
 #include "io/cuda/bins.h"
 #include "treelearner/cuda/device_gradients.h"
-#include "treelearner/cuda/scan_kernels.h"
+#include "treelearner/cuda/scan_batch.h"
 #include "treelearner/leaf_search.h"
 #include "treelearner/split_rules.h"
 
@@ -24,7 +24,8 @@ class DeviceScanner {
 
   void ClearBatch();
   // `parent` is kNoNode for the root.
-  void Add(LeafSearch* leaf, int parent, const Sums& total, const uint64_t* histogram);
+  void Add(LeafSearch* leaf, int parent, const Sums& total, const uint64_t* histogram,
+           const CellLayout& layout);
   void Pack(Parcel* parcel);
   // Waits, and fills in the leaves' candidates.
   void Run(const Parcel& parcel, const DeviceGradients& gradients);
@@ -61,14 +62,13 @@ class DeviceScanner {
   Parcel::Ticket<ScannedLeaf> leaves_ticket_ = {};
   Parcel::Ticket<uint32_t> is_searched_ticket_ = {};
   Parcel::Ticket<SplitTerms> terms_ticket_ = {};
-  std::vector<uint8_t> choices_;
 
   Array<ScannedFeature> device_features_;
   Array<int> categorical_positions_;
   Array<Candidate> candidates_;
   Array<RankedBin> ranked_;
   Array<double> ratios_;
-  Array<uint8_t> device_choices_;
+  Array<uint8_t, Device::Memory::kPinned> choices_;
 };
 
 }  // namespace leafwise::cuda

@@ -16,34 +16,11 @@ struct BaggedGradients {
   LEAFWISE_DEVICE bool Has(int64_t row) const { return !bag || bag[row]; }
 };
 
-// The ExponentStatistics of the gradients, and after each of its totals that of the hessians.
-struct MeasureExponents {
-  enum { kSum = 0, kNonZero = 2, kNegative = 4, kRows = 6, kLargest = 7 };
+// The ExponentStatistics of the gradients and their scaled magnitudes, and after each of those
+// totals that of the hessians.
+struct MeasureGradients {
+  enum { kSum = 0, kNonZero = 2, kNegative = 4, kMagnitudes = 6, kRows = 8, kLargest = 9 };
   static constexpr int kSums = kLargest, kMaxima = 2;
-
-  BaggedGradients given;
-
-  LEAFWISE_DEVICE void operator()(int64_t row, int64_t* totals) const {
-    if (!given.Has(row)) return;
-    const double gradient = given.gradients[row],
-                 hessian = given.hessians ? given.hessians[row] : 0;
-    ++totals[kRows];
-    Add(gradient, totals);
-    Add(hessian, totals + 1);
-  }
-
-  LEAFWISE_DEVICE static void Add(double value, int64_t* totals) {
-    const auto sign_and_exponent = static_cast<int>(__builtin_bit_cast(uint64_t, value) >> 52);
-    const int exponent = sign_and_exponent & 0x7ff;
-    totals[kSum] += exponent;
-    totals[kNonZero] += exponent != 0;
-    totals[kNegative] += sign_and_exponent > 0x800;
-    if (exponent > totals[kLargest]) totals[kLargest] = exponent;
-  }
-};
-
-struct SumMagnitudes {
-  static constexpr int kSums = 2, kMaxima = 0;
 
   BaggedGradients given;
   double gradient_scale, hessian_scale;
@@ -52,8 +29,21 @@ struct SumMagnitudes {
     if (!given.Has(row)) return;
     const double gradient = given.gradients[row],
                  hessian = given.hessians ? given.hessians[row] : 0;
-    totals[0] += RoundToInteger(fabs(gradient) * gradient_scale);
-    totals[1] += RoundToInteger(fabs(hessian) * hessian_scale);
+    ++totals[kRows];
+    Add(gradient, gradient_scale, totals);
+    Add(hessian, hessian_scale, totals + 1);
+  }
+
+  LEAFWISE_DEVICE static void Add(double value, double scale, int64_t* totals) {
+    const auto sign_and_exponent = static_cast<int>(__builtin_bit_cast(uint64_t, value) >> 52);
+    const int exponent = sign_and_exponent & 0x7ff;
+    totals[kSum] += exponent;
+    totals[kNonZero] += exponent != 0;
+    totals[kNegative] += sign_and_exponent > 0x800;
+    if (exponent > totals[kLargest]) totals[kLargest] = exponent;
+    // At a scale that proves wrong, the sum is not used and may wrap around.
+    totals[kMagnitudes] = static_cast<int64_t>(static_cast<uint64_t>(totals[kMagnitudes]) +
+                                               RoundToInteger(fabs(value) * scale));
   }
 };
 

@@ -37,7 +37,6 @@ class HistogramSlots {
   }
 
   int capacity() const { return static_cast<int>(slots_.size()); }
-  int64_t words_each() const { return words_each_; }
 
   // What is acquired or handed over from now on is not evicted until the next call.
   void BeginBatch() { ++batch_; }
