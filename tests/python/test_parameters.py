@@ -35,7 +35,7 @@ def test_names_and_aliases_are_lightgbms():
     theirs = {name: set(aliases) for name, aliases in json.loads(text.value).items()}
     ours = {name: set(parameter.aliases) for name, parameter in PARAMETERS.items()}
     added = ["preferred_splits", "histogram_precision", "max_conflict_rate", *SPLIT_FINDER_NAMES]
-    added += ["preset", "time_limit", "validation_fraction"]
+    added += ["preset", "time_limit", "validation_fraction", "split_residual_limit"]
     assert ours == theirs | {name: set() for name in added}
 
 

@@ -39,6 +39,7 @@ CHOICES = {
     "use_missing": [False],
     "zero_as_missing": [True],
     "enable_bundle": [False],
+    "split_residual_limit": [1e-9, 1],
     "max_conflict_rate": [0.3],
     "histogram_precision": ["fixed", "double"],
     "histogram_pool_size": [0],

@@ -31,6 +31,7 @@ CHOICES = {
     "cat_l2": [0],
     "histogram_pool_size": [0, 0.05],
     "histogram_precision": ["double"],
+    "split_residual_limit": [0.3, 2],
     "max_conflict_rate": [0.3, 1],
     "boost_from_average": [False],
     "cegb_penalty_split": [1e-3],

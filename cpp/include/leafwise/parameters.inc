@@ -58,6 +58,10 @@ PARAMETER(max_delta_step, double, 0, kTraining, "", "max_tree_output max_leaf_ou
   "The largest size of a leaf's output before the learning rate. 0 or less means no limit.")
 PARAMETER(path_smooth, double, 0, kTraining, "[0, inf)", "",
   "Pulls a leaf toward its parent's output, with the weight of this many rows.")
+PARAMETER(split_residual_limit, double, 0, kTraining, "[0, inf)", "",
+  "While splits are chosen, a row's residual (its gradient over its hessian) counts as at most "
+  "this many times the mean size of all, so that outliers shape trees less. Leaf values still use "
+  "whole residuals. 0 means no limit.")
 PARAMETER(extra_trees, bool, false, kTraining, "", "extra_tree",
   "Try one random threshold for each feature, not all of them.")
 PARAMETER(extra_seed, int, 6, kTraining, "", "", "Seeds `extra_trees`.")

@@ -47,7 +47,7 @@ GradientSum CpuEngine::StartTree(const Context& context, Gradients gradients,
     workers_.push_back({HistogramBuilder(*store_, partition_, gradients_)});
   }
   partition_.Reset(context, ShardRowsFor(data_.num_rows(), PlannedThreads(context)), bag);
-  const GradientSum sum = gradients_.Reset(context, gradients, fixed_point_);
+  const GradientSum sum = gradients_.Reset(context, gradients, rules_.config());
   const size_t cell_bytes = CellBytes(gradients_.quantization().sum_layout.type);
   pool_.Reset(store_->num_cells() * cell_bytes, rules_.config().histogram_pool_size);
   return sum;

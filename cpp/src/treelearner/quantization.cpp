@@ -155,6 +155,12 @@ void Spread::SetSum(int64_t scaled_magnitudes, int64_t num_rows) {
   sum = static_cast<double>(scaled_magnitudes + num_rows) / MagnitudeScale(num_rows);
 }
 
+double ResidualLimit(double multiple, int64_t num_rows, const Spread& gradients,
+                     const Spread* hessians) {
+  if (multiple == 0) return kInfinity;
+  return multiple * gradients.sum / (hessians ? hessians->sum : static_cast<double>(num_rows));
+}
+
 Quantization ChooseFixedPoint(int64_t num_rows, const Spread& gradients, const Spread* hessians) {
   const Chooser chooser(num_rows, gradients, hessians);
   if (hessians && hessians->has_negative) return chooser.Doubles();

@@ -38,6 +38,8 @@ struct Quantization {
   double hessian_unit = 1;
   // False only under histogram_precision="double".
   bool rounds = true;
+  // The most that a row's cell holds of its gradient over its hessian.
+  double residual_limit = kInfinity;
 
   template <typename Cell>
   int64_t Count(const Cell& cell) const {
@@ -86,7 +88,16 @@ struct Quantization {
   static uint64_t LowWord(WideCell cell) { return cell[1]; }
 };
 
-// The cheapest cells in which a typical row keeps enough bits. `hessians` is null if all are 1.
+constexpr double LimitedGradient(double gradient, double hessian, double residual_limit) {
+  const double limit = residual_limit * (hessian < 0 ? -hessian : hessian);
+  return Interval{-limit, limit}.Clip(gradient);
+}
+
+// `multiple` is split_residual_limit. `hessians` is null if all are 1.
+double ResidualLimit(double multiple, int64_t num_rows, const Spread& gradients,
+                     const Spread* hessians);
+
+// The cheapest cells in which a typical row keeps enough bits.
 Quantization ChooseFixedPoint(int64_t num_rows, const Spread& gradients, const Spread* hessians);
 
 // For a search among near ties: many more bits, and one layout for rows and sums.

@@ -79,14 +79,18 @@ std::vector<Result> TreeGradients::VisitRuns(const Context& context, int node, V
   return results;
 }
 
-GradientSum TreeGradients::Reset(const Context& context, Gradients gradients, bool fixed_point) {
+GradientSum TreeGradients::Reset(const Context& context, Gradients gradients,
+                                 const Config& config) {
   given_ = std::move(gradients);
   derived_.resize(context.num_threads());
   num_rows_ = AllReduced(context, partition_.NumRows(kRootNode));
   MeasureSpreads(context);
   const Spread* hessians = given_.has_hessians() ? &hessian_spread_ : nullptr;
-  quantization_ = fixed_point ? choose_fixed_point_(num_rows_, gradient_spread_, hessians)
-                              : ChooseFloatingPoint(gradient_spread_, hessians);
+  quantization_ = config.histogram_precision == "fixed"
+                      ? choose_fixed_point_(num_rows_, gradient_spread_, hessians)
+                      : ChooseFloatingPoint(gradient_spread_, hessians);
+  quantization_.residual_limit =
+      ResidualLimit(config.split_residual_limit, num_rows_, gradient_spread_, hessians);
   const size_t bytes = partition_.num_rows() * CellBytes(quantization_.row_layout.type);
   if (cells_.size() < bytes) {
     cells_ = Buffer<std::byte>();  // Growing in place would hold both sizes at once.
@@ -158,6 +162,12 @@ GradientSum TreeGradients::QuantizeRun(const double* gradients, const double* he
                                        void* cells) const {
   const double gradient_scale = 1 / quantization_.gradient_unit;
   const double hessian_scale = 1 / quantization_.hessian_unit;
+  double limited[kRunRows];
+  if (const double limit = quantization_.residual_limit; limit < kInfinity) {
+    for (int i = 0; i < count; ++i)
+      limited[i] = LimitedGradient(gradients[i], hessians ? hessians[i] : 1, limit);
+    gradients = limited;
+  }
   DoubleCell total = {};
   if (quantization_.row_layout.type == CellType::kDouble) {
     for (int i = 0; i < count; ++i) {

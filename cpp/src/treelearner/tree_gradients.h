@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "leafwise/buffer.h"
+#include "leafwise/config.h"
 #include "leafwise/context.h"
 #include "treelearner/data_partition.h"
 #include "treelearner/quantization.h"
@@ -33,7 +34,7 @@ class TreeGradients {
 
   // Makes a cell for each of the root's rows and returns their sum. Refuses values that are not
   // finite, or whose gains would not be. `gradients` must outlive the tree's growth.
-  GradientSum Reset(const Context& context, Gradients gradients, bool fixed_point);
+  GradientSum Reset(const Context& context, Gradients gradients, const Config& config);
 
   void UsePreciseCells() { choose_fixed_point_ = ChoosePreciseFixedPoint; }
 

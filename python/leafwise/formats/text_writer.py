@@ -23,6 +23,7 @@ _UNLISTED_PARAMETERS = (
     "histogram_precision",
     "max_conflict_rate",
     "preferred_splits",
+    "split_residual_limit",
     "task",
     "tree_method",
     "sketch_eps",

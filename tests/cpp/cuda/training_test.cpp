@@ -169,6 +169,7 @@ const Case kCases[] = {
     {"monotone", {{"monotone_constraints", kMonotone}, {"num_leaves", "16"}}},
     {"penalties",
      {{"lambda_l1", "2"}, {"lambda_l2", "5"}, {"max_delta_step", "0.4"}, {"path_smooth", "8"}}},
+    {"limited_residuals", {{"split_residual_limit", "1.2"}, {"bagging_fraction", "0.7"}}, true},
     {"least_gain", {{"min_gain_to_split", "3"}, {"num_leaves", "31"}}},
     {"least_hessian", {{"objective", "binary"}, {"min_sum_hessian_in_leaf", "25"}}},
     {"depthwise", {{"grow_policy", "depthwise"}, {"max_depth", "4"}, {"num_leaves", "12"}}},

@@ -68,7 +68,7 @@ void CheckTrainsOnDevice(const Config& config) {
 CudaEngine::CudaEngine(const Context& context, const Dataset& data, const SplitRules& rules,
                        std::vector<int> features)
     : data_(data),
-      fixed_point_(rules.config().histogram_precision == "fixed"),
+      config_(rules.config()),
       features_(std::move(features)),
       device_(Device::Open(rules.config().gpu_device_id)),
       bins_(Bins::For(context, device_, data, rules.config().enable_bundle)),
@@ -93,7 +93,7 @@ GradientSum CudaEngine::StartTree(const Context& context, Gradients gradients,
   histograms_.Clear();
   scanner_.ClearBatch();
   bag_ = bag;
-  const Sums total = gradients_.Reset(gradients, bag, fixed_point_, RowsOf(0, 0));
+  const Sums total = gradients_.Reset(gradients, bag, config_, RowsOf(0, 0));
   slots_.Reset(NumWords(gradients_.quantization().sum_layout));
   nodes_.assign(1, {bag.empty() ? 0 : 1, 0, total});
   if (!bag.empty()) {

@@ -67,7 +67,7 @@ class CudaEngine final : public Engine {
   void RunBatch();
 
   const Dataset& data_;
-  const bool fixed_point_;
+  const Config& config_;
   const std::vector<int> features_;
   const cuda::DevicePointer device_;
   const std::shared_ptr<const cuda::Bins> bins_;

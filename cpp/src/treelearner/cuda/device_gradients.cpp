@@ -18,18 +18,21 @@ auto TotalsOf(Totals& totals, int64_t size, const Step& step) {
 
 }  // namespace
 
-Sums DeviceGradients::Reset(Gradients gradients, std::span<const uint8_t> bag, bool fixed_point,
+Sums DeviceGradients::Reset(Gradients gradients, std::span<const uint8_t> bag, const Config& config,
                             uint32_t* rows) {
   given_ = {gradients.gradients.data(), DataOrNull(gradients.hessians), DataOrNull(bag)};
   Measure();
-  const auto choose = fixed_point ? ChooseFixedPoint : ChooseWholeWords;
-  quantization_ =
-      choose(num_in_bag_, gradient_spread_, given_.hessians ? &hessian_spread_ : nullptr);
+  const auto choose = config.histogram_precision == "fixed" ? ChooseFixedPoint : ChooseWholeWords;
+  const Spread* hessians = given_.hessians ? &hessian_spread_ : nullptr;
+  quantization_ = choose(num_in_bag_, gradient_spread_, hessians);
+  quantization_.residual_limit =
+      ResidualLimit(config.split_residual_limit, num_in_bag_, gradient_spread_, hessians);
   cells_.Reserve(num_rows_ * NumWords(quantization_.row_layout));
   const auto [gradient, hessian] =
       TotalsOf(totals_, num_rows_,
                QuantizeRows{given_, 1 / quantization_.gradient_unit, 1 / quantization_.hessian_unit,
-                            quantization_.row_layout, num_rows_, cells_.data(), rows});
+                            quantization_.residual_limit, quantization_.row_layout, num_rows_,
+                            cells_.data(), rows});
   return {gradient, hessian, num_in_bag_};
 }
 

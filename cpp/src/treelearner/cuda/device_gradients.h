@@ -16,7 +16,8 @@ class DeviceGradients {
 
   // Makes a cell for each row of the bag and returns their sum. On the way it lists all rows in
   // `rows`. Refuses values that are not finite. The arrays are the GPU's, and outlive the tree.
-  Sums Reset(Gradients gradients, std::span<const uint8_t> bag, bool fixed_point, uint32_t* rows);
+  Sums Reset(Gradients gradients, std::span<const uint8_t> bag, const Config& config,
+             uint32_t* rows);
 
   const Quantization& quantization() const { return quantization_; }
   Units units() const { return {quantization_.gradient_unit, quantization_.hessian_unit}; }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "treelearner/cuda/cells.h"
+#include "treelearner/quantization.h"
 #include "utils/exact_sum.h"
 
 namespace leafwise::cuda {
@@ -53,6 +54,7 @@ struct QuantizeRows {
 
   BaggedGradients given;
   double gradient_scale, hessian_scale;
+  double residual_limit;
   CellLayout layout;
   int64_t num_rows;
   uint64_t* cells;
@@ -60,8 +62,10 @@ struct QuantizeRows {
 
   LEAFWISE_DEVICE void operator()(int64_t row, int64_t* totals) const {
     if (given.Has(row)) {
-      const double gradient = given.gradients[row] * gradient_scale;
-      const double hessian = given.hessians ? given.hessians[row] * hessian_scale : 1;
+      const double unscaled = given.hessians ? given.hessians[row] : 1;
+      const double gradient =
+          LimitedGradient(given.gradients[row], unscaled, residual_limit) * gradient_scale;
+      const double hessian = given.hessians ? unscaled * hessian_scale : 1;
       const Sums cell =
           layout.type == CellType::kDouble
               ? Sums{static_cast<int64_t>(round(gradient)), static_cast<int64_t>(floor(hessian)), 1}
