@@ -54,6 +54,7 @@ CASES = {
     "penalties": {"lambda_l1": 2, "lambda_l2": 5, "max_delta_step": 0.4, "path_smooth": 8},
     "limits": {"min_gain_to_split": 3, "min_sum_hessian_in_leaf": 40, "max_depth": 5},
     "limited residuals": {"split_residual_limit": 1.2, "weights": "some zero"},
+    "contributions": {"feature_contri": np.arange(38) % 5 / 3, "min_gain_to_split": 1},
     "depthwise": {"grow_policy": "depthwise"},
     "zero as missing": {"zero_as_missing": True},
     "no bundles": {"enable_bundle": False, "use_missing": False},

@@ -30,7 +30,7 @@ class Engine {
 
   // Whether each batch costs a wait, so that it pays to expand every leaf that may yet be split.
   virtual bool runs_far_ahead() const { return false; }
-  // Whether a search has one candidate, the best of all features by plain gain. Such an engine
+  // Whether a search has one candidate, the best of all features. Such an engine
   // itself keeps a feature that had no split in a leaf from being searched below it.
   virtual bool chooses_feature() const { return false; }
   // Whether a batch of this size would be too little to keep the engine busy.

@@ -315,7 +315,7 @@ GainAdjustment SerialTreeLearner::AdjustmentOf(int feature, const GrowingNode& n
   GainAdjustment adjustment = {constraints_.PenaltyFactor(feature, node.depth),
                                costs_.Cost(feature, node.sum.count, rows, path)};
   adjustment.cost *= adjustment.factor;
-  if (!config_.feature_contri.empty()) adjustment.factor *= config_.feature_contri[feature];
+  adjustment.factor *= rules_.Contribution(feature);
   return adjustment;
 }
 

@@ -63,6 +63,10 @@ class SplitRules {
     return config_.monotone_constraints.empty() ? 0 : config_.monotone_constraints[feature];
   }
 
+  double Contribution(int feature) const {
+    return config_.feature_contri.empty() ? 1 : config_.feature_contri[feature];
+  }
+
   bool HasPreferredSplits(int feature) const { return weights_.contains(feature); }
   // What the gain of the split after this bin is multiplied by, when splits are compared.
   double Weight(int feature, int bin) const {

@@ -23,14 +23,13 @@ struct Choice {
 // A block takes a leaf. As in SerialTreeLearner::FindBestSplit, of equals the lowest feature wins.
 struct ChooseFeatures {
   static constexpr int kThreads = 128;
-  // The priority is not negative, so its bits are in its order. Positions count down from the end.
+  // The bits of a priority, and a position that counts down from the end.
   struct Leader {
     uint64_t priority, from_end;
   };
   using Shared = Leader;
 
   ScanBatch batch;
-  double min_gain;
   uint8_t* choices;
 
   template <typename Block>
@@ -71,10 +70,12 @@ struct ChooseFeatures {
       for (int bit = 0; bit < 8; ++bit) {
         const int position = 8 * byte + bit;
         // A load that does not depend on the mask need not wait for it.
-        const double listed = batch.CandidateOf(leaf, Least(position, batch.num_features - 1)).gain;
+        const int within = Least(position, batch.num_features - 1);
+        const double listed = batch.CandidateOf(leaf, within).gain;
         const double gain = batch.Searches(leaf, position) ? listed : kNoGain;
         bits |= (gain != kNoGain) << bit;
-        if (gain - min_gain > highest) highest = gain - min_gain, leader = position;
+        const double priority = batch.Priority(batch.features[within], gain);
+        if (priority > highest) highest = priority, leader = position;
       }
       has_split[byte] = static_cast<uint8_t>(bits);
     }

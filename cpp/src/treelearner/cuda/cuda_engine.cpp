@@ -44,17 +44,13 @@ void CheckTrainsOnDevice(const Config& config) {
                              const char* advice = "Use device=cpu") {
     if (is_used) Refuse("Cannot use ", name, "=", config.ValueAsText(name), " on a GPU. ", advice);
   };
-  const auto has_other_than = [](const auto& values, double neutral) {
-    return std::ranges::any_of(values, [&](double value) { return value != neutral; });
-  };
-  const bool is_monotone = has_other_than(config.monotone_constraints, 0);
+  const bool is_monotone = std::ranges::any_of(config.monotone_constraints, std::identity());
   refuse_if(config.tree_method != "hist", "tree_method", "Use hist, or device=cpu");
   refuse_if(config.linear_tree, "linear_tree");
   refuse_if(config.num_leaves > kMostLeaves, "num_leaves", "Use 65536 at most, or device=cpu");
   refuse_if(is_monotone && config.monotone_constraints_method != "basic",
             "monotone_constraints_method", "Use basic, or device=cpu");
   refuse_if(is_monotone && config.monotone_penalty != 0, "monotone_penalty");
-  refuse_if(has_other_than(config.feature_contri, 1), "feature_contri");
   refuse_if(!config.forcedsplits_filename.empty(), "forcedsplits_filename");
   refuse_if(!config.preferences.empty(), "preferred_splits");
   refuse_if(config.cegb_penalty_split != 0, "cegb_penalty_split");

@@ -24,6 +24,7 @@ DeviceScanner::DeviceScanner(const DevicePointer& device, const SplitRules& rule
     const bool splits_into_sets = rules.SplitsIntoSets(feature);
     position_of_feature_[feature] = static_cast<int>(features_.size());
     features_.push_back({bins.place(feature), feature, MissingBin(mapper), rules.Monotone(feature),
+                         rules.Contribution(feature),
                          mapper.is_categorical ? static_cast<int>(categorical.size()) : -1,
                          splits_into_sets, ratios_per_leaf_});
     if (!mapper.is_categorical) continue;
@@ -41,6 +42,7 @@ DeviceScanner::DeviceScanner(const DevicePointer& device, const SplitRules& rule
   batch_.features = device_features_.data();
   batch_.num_features = static_cast<int>(features_.size());
   batch_.limits = rules.limits();
+  batch_.min_gain = rules.config().min_gain_to_split;
   batch_.candidates = candidates_.data();
   batch_.ranked = ranked_.data();
   batch_.num_categorical = static_cast<int>(categorical.size());
@@ -126,7 +128,7 @@ void DeviceScanner::Run(const Parcel& parcel, const DeviceGradients& gradients) 
          ScanCategories{batch_, categorical_positions_.data(), parcel[terms_ticket_],
                         ratios_.data(), ratios_per_leaf_, config.cat_smooth,
                         config.max_cat_threshold, config.min_data_per_group});
-  Launch(device, num_leaves, ChooseFeatures{batch_, config.min_gain_to_split, choices_.data()});
+  Launch(device, num_leaves, ChooseFeatures{batch_, choices_.data()});
   device.Wait();
   for (int index = 0; index < num_leaves; ++index)
     Read(index, choices_.data() + index * Choice::Bytes(batch_));

@@ -13,7 +13,8 @@ struct ScannedFeature {
   int index;  // In the data.
   int missing_bin;
   int monotone;
-  int categorical;  // Its place among the categorical ones, or -1.
+  double contribution;  // See feature_contri.
+  int categorical;      // Its place among the categorical ones, or -1.
   bool splits_into_sets;
   int64_t first_ratio;  // See ScanCategories.
 };
@@ -60,6 +61,7 @@ struct ScanBatch {
   int planes_per_group;
   Units units;
   LeafLimits limits;
+  double min_gain;
   GainScreen screen;
   Candidate* candidates;  // By leaf, then by feature.
   // By leaf and categorical feature: `longest_set` from the low end, and as many from the high.
@@ -87,6 +89,17 @@ struct ScanBatch {
   // An implied bin's cell is empty.
   LEAFWISE_DEVICE Sums Cell(const ScannedLeaf& leaf, const FeaturePlace& place, int bin) const {
     return ReadCell(leaf.layout, FirstWord(leaf, place, bin), kPlaneCells);
+  }
+
+  // What features compete on, as in SerialTreeLearner::FindBestSplit. It is 0 for a split that is
+  // not worth making, and so its bits are in its order.
+  LEAFWISE_DEVICE double Priority(const ScannedFeature& feature, double gain) const {
+    const double priority = (gain - min_gain) * feature.contribution;
+    return gain != kNoGain && priority > 0 ? priority : 0;
+  }
+  // The gain at which a feature has that priority, but for rounding.
+  LEAFWISE_DEVICE double GainFor(const ScannedFeature& feature, double priority) const {
+    return feature.contribution > 0 ? priority / feature.contribution + min_gain : kInfinity;
   }
 
   // kNoGain unless the split is allowed.

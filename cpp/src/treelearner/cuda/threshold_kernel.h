@@ -96,7 +96,7 @@ struct ScanThresholds {
     uint64_t before[kMostWords * kSumsInPlane];  // By word, segment and feature, and then totals.
     Candidate best[kThreads];
     uint32_t num_splits[kFeatures];
-    uint64_t leading_gain;  // Its bits, which are in its order.
+    uint64_t leading_priority;  // Its bits.
   };
 
   ScanBatch batch;
@@ -147,7 +147,7 @@ struct ScanThresholds {
       }
       sum.Store(&shared.before[kThreads + thread], kSumsInPlane);
       shared.num_splits[thread] = 0;
-      if (thread == 0) shared.leading_gain = 0;
+      if (thread == 0) shared.leading_priority = 0;
     });
     block.Phase([&](int thread) {
       const Segment segment = segment_of(thread);
@@ -161,17 +161,17 @@ struct ScanThresholds {
       const Candidate found = highest >= 0 ? segment.WorkOut(top) : Candidate::None();
       shared.best[thread] = found;
       if (found.gain != kNoGain) block.Add(&shared.num_splits[thread % kFeatures], 1u);
-      block.MaxTogether(&shared.leading_gain,
-                        found.gain > 0 ? __builtin_bit_cast(uint64_t, found.gain) : 0);
+      block.MaxTogether(&shared.leading_priority,
+                        __builtin_bit_cast(uint64_t, batch.Priority(segment.feature, found.gain)));
     });
     block.Phase([&](int thread) {
-      const float least =
-          batch.screen.BoundFor(shared.num_splits[thread % kFeatures] > 0
-                                    ? __builtin_bit_cast(double, shared.leading_gain)
-                                    : leaf.numeric.gain_to_beat,
-                                leaf.numeric.gain);
-      if (second_bound[thread] < least) return;
       const Segment segment = segment_of(thread);
+      const double needed =
+          shared.num_splits[thread % kFeatures] > 0
+              ? batch.GainFor(segment.feature, __builtin_bit_cast(double, shared.leading_priority))
+              : leaf.numeric.gain_to_beat;
+      const float least = batch.screen.BoundFor(needed, leaf.numeric.gain);
+      if (second_bound[thread] < least) return;
       // Starting over lets ties fall in order. The split found so far passes again.
       Candidate& best = shared.best[thread] = Candidate::None();
       for_each_split(thread, segment, [&](const auto& split, float bound) {
