@@ -261,3 +261,27 @@ def test_rows_of_weight_zero_might_as_well_be_absent(params):
 def test_a_list_of_the_wrong_length_is_named(name):
     with pytest.raises(leafwise.LightGBMError, match=f"{name} has 2 values, but the data has 6"):
         fit(*smooth(100), **{name: [1, 1]})
+
+
+@pytest.mark.parametrize("tree_method", ["hist", "approx", "exact"])
+@pytest.mark.parametrize("precision", ["fixed", "double"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_limited_residuals_choose_the_splits_and_whole_ones_fill_the_leaves(
+    tree_method, precision, weighted
+):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 3))
+    y = np.sign(X[:, 0]) + 0.5 * np.sign(X[:, 1]) + 0.3 * random.standard_cauchy(2000)
+    weight = random.integers(1, 4, 2000) if weighted else np.ones(2000)
+    params = {"tree_method": tree_method, "histogram_precision": precision, "num_leaves": 4}
+    params |= {"learning_rate": 1, "boost_from_average": False, "verbosity": -1}
+
+    def tree_of(label, **more):
+        return leafwise.train(params | more, leafwise.Dataset(X, label, weight=weight), 1)
+
+    limited, limit = tree_of(y, split_residual_limit=0.8), 0.8 * np.average(abs(y), weights=weight)
+    leaves = limited.predict(X, pred_leaf=True).ravel()
+    assert np.array_equal(leaves, tree_of(y.clip(-limit, limit)).predict(X, pred_leaf=True).ravel())
+    assert not np.array_equal(leaves, tree_of(y).predict(X, pred_leaf=True).ravel())
+    means = np.bincount(leaves, weight * y) / np.bincount(leaves, weight)
+    np.testing.assert_allclose(limited.predict(X), means[leaves], rtol=1e-12)

@@ -117,6 +117,7 @@ EFFECTS = {
     "lambda_l2": (5, {}),
     "max_delta_step": (0.1, {}),
     "path_smooth": (5, {}),
+    "split_residual_limit": (0.5, {}),
     "extra_trees": (True, {}),
     "extra_seed": (7, {"extra_trees": True}),
     "linear_tree": (True, {}),

@@ -56,9 +56,9 @@ def splits(monkeypatch):
     """The rows that each member trains on and holds out, and its parameters."""
     seen, make = [], ensemble.Member.__init__
 
-    def spy(self, problem, split, params):
+    def spy(self, problem, split, params, focuses):
         seen.append((*split, params))
-        make(self, problem, split, params)
+        make(self, problem, split, params, focuses)
 
     monkeypatch.setattr(ensemble.Member, "__init__", spy)
     return seen
@@ -153,11 +153,48 @@ def test_the_rarest_of_very_many_categories_count_as_one():
 
 def test_threads_do_not_change_the_model_but_the_seed_does():
     features, labels = shops(9000, 3)  # Enough for a thread each.
+    rounds = rules.FOCUS_ROUNDS[0] + 5
     texts = [
-        fit(params, data(labels, features), 5).model_to_string().partition("parameters:")[0]
+        fit({"early_stopping_round": 0} | params, data(labels, features), rounds)
+        .model_to_string()
+        .partition("parameters:")[0]
         for params in ({}, {"num_threads": 3}, {"num_threads": 16}, {"seed": 1})
     ]
     assert texts[0] == texts[1] == texts[2] != texts[3]
+
+
+def test_only_squared_error_limits_residuals(splits):
+    def limits(params):
+        splits.clear()
+        fit(params, data(abs(Y)), 1)
+        return {_core.Config(params).split_residual_limit for *_, params in splits}
+
+    assert limits({}) == {0, 0.5}
+    assert limits({"objective": "poisson"}) == limits({"min_split_gain": 1}) == {0}
+
+
+def test_features_that_gain_little_are_held_back_unless_the_user_weighs_them():
+    random = np.random.default_rng(0)
+    features = random.normal(size=(6000, 10))
+    labels = np.sin(3 * features[:, :4]).sum(axis=1) + random.normal(size=6000)
+
+    def share_of_noise(params=None, **arguments):
+        params = {"early_stopping_round": 0, "learning_rate": 0.05} | (params or {})
+        counts = fit(params, Dataset(features, labels), 60, **arguments).feature_importance()
+        return counts[4:].sum() / counts.sum()
+
+    even = share_of_noise({"feature_contri": [1] * 10})
+    assert share_of_noise() < 0.9 * even
+    schedule = leafwise.reset_parameter(feature_contri=lambda _: [1] * 10)
+    assert share_of_noise(callbacks=[schedule]) == even
+
+
+def test_a_member_that_has_stopped_splitting_holds_no_feature_back():
+    assert rules.contributions(np.array([0, 1, 8, 7.0])) == [0.1, 0.25, 1, 1]
+    features, labels = shops(6000, 3)
+    params = {"min_gain_to_split": 1e9, "early_stopping_round": 0}
+    model = fit(params, data(labels, features), rules.FOCUS_ROUNDS[1] + 1)
+    assert_allclose(model.predict(X), labels.mean(), atol=0.01)
 
 
 def test_the_users_parameters_beat_the_presets(splits):
@@ -240,11 +277,11 @@ def test_constraints_hold_for_features_that_become_several_columns():
 
 
 def test_a_forced_split_on_a_category_starts_every_tree():
-    trees = fit({"forced_splits": {"feature": 3, "threshold": 5}}, None, 1).dump_model()[
+    trees = fit({"forced_splits": {"feature": 3, "threshold": 47}}, None, 1).dump_model()[
         "tree_info"
     ]
     roots = [tree["tree_structure"] for tree in trees]
-    assert {(root["split_feature"], root["threshold"]) for root in roots} == {(3, "5")}
+    assert {(root["split_feature"], root["threshold"]) for root in roots} == {(3, "47")}
 
 
 def test_sparse_and_saved_data_give_the_same_model(tmp_path):
@@ -267,7 +304,7 @@ def test_an_objective_in_python_gives_what_the_built_in_one_does():
         return scores - rows.get_label(), np.ones(len(scores))
 
     custom = fit({"objective": squared, "metric": "l2"}, None, 8)
-    built_in = fit({"boost_from_average": False}, None, 8)
+    built_in = fit({"boost_from_average": False, "split_residual_limit": 0}, None, 8)
     assert_allclose(custom.predict(X_TEST), built_in.predict(X_TEST), atol=1e-3)
     with pytest.raises(LightGBMError, match="needs a metric"):
         fit({"objective": squared})

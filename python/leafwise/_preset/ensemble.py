@@ -79,7 +79,7 @@ class Ensemble(ModelHolder):
         recipes = rules.recipes(trainer.params, fields, whole.binned.data, len(splits))
         own = {"preset": "none", "num_threads": threads // self._num_workers, "verbosity": -1}
         self._members = [
-            Member(problem, split, overridden(recipe, own))
+            Member(problem, split, overridden(recipe.params, own), recipe.focuses)
             for split, recipe in zip(splits, recipes, strict=True)
         ]
         self._judges = [member for member in self._members if len(member.held_out_rows)]

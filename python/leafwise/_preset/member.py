@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from leafwise import _core
 from leafwise._evaluation import EvalResult, MetricFunctions
 from leafwise._folds import HELD_OUT, Rows, Split
+from leafwise._preset import rules
 from leafwise._preset.encoding import Encoding
 from leafwise._trainer import ObjectiveFunction, Trainer
 from leafwise.binning import Binned, bin_options
 from leafwise.dataset import Dataset
 from leafwise.fields import Fields
+from leafwise.parameters import by_main_name
 from leafwise.schema import Schema
 
 
@@ -34,8 +36,10 @@ class Problem:
 class Member:
     """Trains on some of the rows, and measures itself on others if it holds any out."""
 
-    def __init__(self, problem: Problem, split: Split, params: Mapping[str, Any]) -> None:
-        self._problem = problem
+    def __init__(
+        self, problem: Problem, split: Split, params: Mapping[str, Any], focuses: bool
+    ) -> None:
+        self._problem, self._focuses = problem, focuses
         rows, self.held_out_rows = split
         config, data = _core.Config(params), problem.binned.data
         weights = problem.fields.arrays.get("weight")
@@ -67,9 +71,14 @@ class Member:
     def reset_parameter(self, changes: Mapping[str, Any]) -> None:
         """Changes parameters for the rounds to come."""
         self._trainer.reset(self._encoding.widened(changes, _core.Config(changes)))
+        self._focuses &= "feature_contri" not in by_main_name(changes)
 
     def train_one_round(self) -> list[EvalResult]:
         """Returns the metrics on the held-out rows."""
+        if self._focuses and (rounds := len(self._lengths) - 1) in rules.FOCUS_ROUNDS:
+            recent = range(self._lengths[rounds // 2], self._lengths[rounds])
+            gains = self._trainer.model.select(recent).feature_importance(by_gain=True)
+            self._trainer.reset({"feature_contri": rules.contributions(gains)})
         self._lengths.append(max(1, self._lengths[-1] + self._trainer.update()))
         if not len(self.held_out_rows):
             return []

@@ -1,8 +1,11 @@
-"""What the preset chooses. It looks at the data's size and its columns' types, and nothing else."""
+"""What the preset chooses, from the objective, the data's size and its columns' types."""
 
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from leafwise import _core
 from leafwise._folds import weighted_rows
@@ -27,7 +30,7 @@ class Layout(NamedTuple):
 
 
 _LAYOUTS = (  # By the most rows.
-    (_FEW_ROWS, Layout(5, 5, 3)),
+    (_FEW_ROWS, Layout(5, 5, 7)),
     (50_000, Layout(5, 3, 3)),
     (500_000, Layout(10, 2, 1)),
     (math.inf, Layout(20, 1, 1)),
@@ -41,19 +44,25 @@ class _Style(NamedTuple):
     least_rows_in_leaf: int
     tree_part: float  # How much of the sampling of features is by tree. The rest is by node.
     is_bagged: bool
+    limits_residuals: bool
+    focuses: bool  # See `contributions`.
 
 
 _USUAL_ROWS = 16_000
 _STYLES = (
-    _Style(32, 10, 1, False),
-    _Style(24, 3, 0.3, True),
-    _Style(56, 5, 0.2, False),
-    _Style(16, 3, 1, False),
-    _Style(32, 5, 0.6, True),
-    _Style(64, 8, 0.7, False),
+    _Style(32, 10, 1, False, limits_residuals=False, focuses=True),
+    _Style(24, 3, 0.3, True, limits_residuals=True, focuses=False),
+    _Style(56, 5, 0.2, False, limits_residuals=True, focuses=True),
+    _Style(16, 3, 1, False, limits_residuals=True, focuses=True),
+    _Style(32, 5, 0.6, True, limits_residuals=False, focuses=False),
+    _Style(64, 8, 0.7, False, limits_residuals=True, focuses=True),
 )
 # Enough to bound the step of a leaf whose hessians vanish. More would blunt rare, sure signals.
 _L2_PER_UNIT_WEIGHT = 0.5
+_RESIDUAL_LIMIT = 0.5
+# A member that focuses weighs its features anew at each of these rounds.
+FOCUS_ROUNDS = (20, 40, 80, 160, 320, 640)
+_LEAST_CONTRIBUTION = 0.1
 # A tree with fewer features to choose from could miss their interactions altogether.
 _LEAST_FEATURES_IN_TREE = 5
 _LEAST_FEATURES_AT_NODE = 2
@@ -64,6 +73,16 @@ _GROUPS = (
     {"bagging_fraction", "pos_bagging_fraction", "neg_bagging_fraction", "bagging_freq"},
     {"num_leaves", "max_depth"},
 )
+# Limited residuals would change what these mean.
+_OF_WHOLE_RESIDUALS = {
+    "split_residual_limit",
+    "min_gain_to_split",
+    "lambda_l1",
+    "forcedsplits_filename",
+    "cegb_penalty_split",
+    "cegb_penalty_feature_lazy",
+    "cegb_penalty_feature_coupled",
+}
 _OF_CATEGORY_SETS = ("max_cat_threshold", "min_data_per_group", "cat_l2", "cat_smooth")
 
 
@@ -102,10 +121,26 @@ def encoded_features(config: _core.Config, data: _core.BinnedData) -> list[int]:
     return [at for at in features if data.feature(at)[0] > config.max_cat_to_onehot]
 
 
+class Recipe(NamedTuple):
+    """How one member trains."""
+
+    params: dict[str, Any]
+    focuses: bool
+
+
+def contributions(gains: NDArray[np.float64]) -> list[float]:
+    """A `feature_contri` that holds back the features which have gained little of late.
+
+    They win splits mostly by luck, and take them from features that have more to tell.
+    """
+    mean = math.fsum(gains) / len(gains)
+    return [min(1, max(gain / mean, _LEAST_CONTRIBUTION)) if mean else 1 for gain in gains]
+
+
 def recipes(
     params: Mapping[str, Any], fields: Fields, data: _core.BinnedData, count: int
-) -> list[dict[str, Any]]:
-    """The parameters of each member: the user's, and the preset's for the rest."""
+) -> list[Recipe]:
+    """Each member's parameters: the user's, and the preset's for the rest."""
     config, given = _core.Config(params), by_main_name(params).keys()
     left_alone = {name for group in _GROUPS if group & given for name in group}
     if config.data_sample_strategy == "goss":
@@ -116,11 +151,23 @@ def recipes(
     mean_weight = 1.0 if weights is None else float(weights[rows].mean(dtype=float))
     num_features = sum(data.feature(at)[0] > 1 for at in range(data.num_features))
 
-    def recipe(index: int) -> dict[str, Any]:
-        chosen = _recipe(_STYLES[index % len(_STYLES)], len(rows), max(num_features, 1))
+    # Under other losses a large residual is less an outlier than the rare event to be learnt.
+    may_limit = _core.canonical_objective(config.objective) == "regression"
+    may_limit &= not given & _OF_WHOLE_RESIDUALS
+    may_focus = len(rows) > _FEW_ROWS and "feature_contri" not in given
+
+    def recipe(index: int) -> Recipe:
+        style = _STYLES[index % len(_STYLES)]
+        chosen = _recipe(style, len(rows), max(num_features, 1))
         chosen["lambda_l2"] = _L2_PER_UNIT_WEIGHT * mean_weight
+        if may_limit and style.limits_residuals:
+            # Its leaves get the outliers that its splits did not see, so it is held back more.
+            chosen["split_residual_limit"] = _RESIDUAL_LIMIT
+            chosen["bagging_fraction"] = 0.6 if len(rows) <= _FEW_ROWS else 0.7
+            chosen["lambda_l2"] *= 4
         chosen = {name: value for name, value in chosen.items() if name not in left_alone}
-        return overridden(overridden(chosen, params), {"seed": config.seed % 2**32 * count + index})
+        seed = {"seed": config.seed % 2**32 * count + index}
+        return Recipe(overridden(overridden(chosen, params), seed), may_focus and style.focuses)
 
     return [recipe(index) for index in range(count)]
 
