@@ -177,10 +177,12 @@ def _recipe(style: _Style, num_rows: int, num_features: int) -> dict[str, float]
     share = 0.45 * min(1, 10 / num_features) ** 0.25  # Of the features, at each node.
     share = max(share, 0.15, _LEAST_FEATURES_AT_NODE / num_features)
     by_tree = min(1, max(share**style.tree_part, _LEAST_FEATURES_IN_TREE / num_features))
+    # Few rows have more members, each of which can be coarser.
+    fineness = 0.7 if num_rows <= _FEW_ROWS else 1
     chosen = {
-        "num_leaves": min(255, max(4, round(style.leaves * size**0.28))),
+        "num_leaves": min(255, max(4, round(style.leaves * size**0.28 * fineness))),
         # Smaller trees take longer steps, so that all members are at their best together.
-        "learning_rate": 0.045 * (32 / style.leaves) ** 0.5 * max(1, size / 3) ** 0.2,
+        "learning_rate": 0.045 * (32 / style.leaves) ** 0.5 * max(1, size / 3) ** 0.2 / fineness,
         "min_data_in_leaf": max(1, round(style.least_rows_in_leaf * size**0.25)),
         "feature_fraction": by_tree,
         "feature_fraction_bynode": min(1, share / by_tree),
