@@ -126,11 +126,14 @@ def test_an_identifier_of_pure_noise_gains_nothing_on_the_held_out_rows(rows_per
 
 
 def test_identifiers_explain_nothing_of_labels_that_are_noise():
-    random = np.random.default_rng(0)
-    identifiers, labels = random.integers(400, size=(2000, 4)), random.integers(2, size=2000)
-    rows = Dataset(identifiers, labels, categorical_feature=range(4))
-    model = leafwise.train(PRESET | {"objective": "binary"}, rows)
-    assert model.best_score["held-out"]["binary_logloss"] == pytest.approx(np.log(2), abs=0.002)
+    losses = []
+    for seed in range(12):  # One draw is off by 0.0006 or so, by chance alone.
+        random = np.random.default_rng(seed)
+        identifiers, labels = random.integers(400, size=(2000, 4)), random.integers(2, size=2000)
+        rows = Dataset(identifiers, labels, categorical_feature=range(4))
+        model = leafwise.train(PRESET | {"objective": "binary"}, rows)
+        losses.append(model.best_score["held-out"]["binary_logloss"])
+    assert np.mean(losses) == pytest.approx(np.log(2), abs=0.001)
 
 
 def test_a_row_is_encoded_without_its_own_block():
