@@ -101,7 +101,8 @@ class Parcel {
   static constexpr size_t kAlignment = 16;
   static constexpr size_t kLeastBytes = 256 << 10;
 
-  std::vector<std::byte> packed_, last_;  // Two, so that a failure to send leaves nothing behind.
+  // Two, so that a failure to send leaves nothing for the next parcel.
+  std::vector<std::byte> packed_, last_;
   Array<std::byte> sent_;
 };
 

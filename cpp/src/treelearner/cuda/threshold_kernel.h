@@ -83,14 +83,14 @@ struct BinSegment {
 
 // A block takes 32 features of a leaf, and cuts each one's bins into segments, a thread for each.
 // A thread first works out only the split with its highest bound. It looks again only if another
-// could lead the block, or be the first split known of its feature. So a
-// feature that is outdone may be given a split that is not its best.
+// could lead the block, or be the first split known of its feature. So a feature that is outdone
+// may be given a split that is not its best.
 struct ScanThresholds {
   static constexpr int kFeatures = 32;
   static constexpr int kSegments = 16;
   static constexpr int kThreads = kFeatures * kSegments;
-  static constexpr int kLeastResidentBlocks =
-      1024 / kThreads;  // While one loads, the other computes.
+  // While one loads, another computes.
+  static constexpr int kLeastResidentBlocks = 1024 / kThreads;
   static constexpr int kSumsInPlane = kThreads + kFeatures;
   struct Shared {
     uint64_t before[kMostWords * kSumsInPlane];  // By word, segment and feature, and then totals.
