@@ -3,7 +3,8 @@
 import json
 import os
 import struct
-from typing import Any, BinaryIO
+from io import BufferedReader
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,18 +80,25 @@ def load(path: str | os.PathLike[str]) -> tuple[Binned, dict[str, NDArray[Any]]]
     return Binned(data, schema, options), {name: a for name, a in fields.items() if len(a)}
 
 
-def _read(file: BinaryIO) -> tuple[_core.BinnedData, list[NDArray[Any]]]:
+def _read(file: BufferedReader) -> tuple[_core.BinnedData, list[NDArray[Any]]]:
     """The bins, and the arrays, of which the one that went into the columns is empty."""
     checksum, layout = _read_layout(file)
-    arrays = [np.fromfile(file, *entry) for entry in layout[:_BYTES_AT]] + [np.empty(0, np.uint8)]
+    arrays = [_read_array(file, *entry) for entry in layout[:_BYTES_AT]] + [np.empty(0, np.uint8)]
     data = _core.BinnedData.read(arrays[1:], file, layout[_BYTES_AT][1])
-    arrays += [np.fromfile(file, *entry) for entry in layout[_BYTES_AT + 1 :]]
+    arrays += [_read_array(file, *entry) for entry in layout[_BYTES_AT + 1 :]]
     if _core.checksum(_pieces(arrays, data)) != checksum:
         raise ValueError("it is corrupt, for its checksum is wrong")
     return data, arrays
 
 
-def _read_layout(file: BinaryIO) -> tuple[int, list[tuple[np.dtype[Any], int]]]:
+def _read_array(file: BufferedReader, dtype: np.dtype[Any], length: int) -> NDArray[Any]:
+    array = np.empty(length, dtype)
+    if file.readinto(array.data) != array.nbytes:
+        raise ValueError("it is truncated")
+    return array
+
+
+def _read_layout(file: BufferedReader) -> tuple[int, list[tuple[np.dtype[Any], int]]]:
     """The checksum, and each array's type and length."""
     file.seek(len(_MAGIC))
     preamble = file.read(_PREAMBLE.size)
