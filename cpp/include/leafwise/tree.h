@@ -84,6 +84,8 @@ struct Tree {
     return __builtin_isfinite(output) ? output : leaf_value[leaf];
   }
 
+  // Makes just enough room in the arrays that every tree has.
+  void Reserve(size_t num_leaves);
   // Multiplies every output, and the shrinkage.
   void Shrink(double factor);
   // Adds to every output, and sets the shrinkage to 1.

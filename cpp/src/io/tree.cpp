@@ -110,6 +110,13 @@ bool Tree::GoesLeft(int node, double value) const {
   return IsAtMost(value, threshold[node]);
 }
 
+void Tree::Reserve(size_t num_leaves) {
+  const auto reserve = [](size_t size, auto&... arrays) { (arrays.reserve(size), ...); };
+  reserve(num_leaves - 1, split_feature, threshold, decision_type, left_child, right_child,
+          split_gain, internal_value, internal_weight, internal_count);
+  reserve(num_leaves, leaf_value, leaf_weight, leaf_count);
+}
+
 void Tree::Shrink(double factor) {
   for (std::vector<double>* outputs : {&leaf_value, &internal_value, &leaf_const, &leaf_coeff}) {
     for (double& output : *outputs) output *= factor;

@@ -3,19 +3,40 @@
 #include <algorithm>
 #include <cmath>
 
+#include "leafwise/buffer.h"
 #include "leafwise/error.h"
 
 namespace leafwise {
 namespace {
 
-// The sample is the features with the smallest draws. This is the largest draw in it.
+// The sample is the features with the smallest draws. This is the largest draw in it. Draws are
+// distinct and evenly spread, so each pass can part them near it, and none takes a branch by value.
 uint64_t LastDrawInSample(std::span<const int> features, double fraction, Random draws) {
-  std::vector<uint64_t> all(features.size());
-  std::ranges::transform(features, all.begin(), [&](int feature) { return draws.Bits(feature); });
-  const int64_t size =
-      std::max<int64_t>(1, std::llround(static_cast<double>(all.size()) * fraction));
-  std::nth_element(all.begin(), all.begin() + size - 1, all.end());
-  return all[size - 1];
+  constexpr size_t kFewFeatures = 128;
+  size_t size = features.size();
+  uint64_t few[2 * kFewFeatures];
+  Buffer<uint64_t> many(size > kFewFeatures ? 2 * size : 0);
+  uint64_t* left = many.empty() ? few : many.data();
+  uint64_t* spare = left + size;
+  std::ranges::transform(features, left, [&](int feature) { return draws.Bits(feature); });
+
+  size_t rank = std::max<int64_t>(1, std::llround(static_cast<double>(size) * fraction)) - 1;
+  for (uint64_t low = 0, high = UINT64_MAX; size > 1;) {
+    const uint64_t pivot = low + (high - low) / (size + 1) * (rank + 1);
+    size_t num_below = 0;
+    for (size_t i = 0; i < size; ++i) {
+      const uint64_t draw = left[i];
+      left[num_below] = spare[i - num_below] = draw;
+      num_below += draw <= pivot;
+    }
+    if (rank < num_below) {
+      size = num_below, high = pivot;
+    } else {
+      std::swap(left, spare);
+      size -= num_below, rank -= num_below, low = pivot + 1;
+    }
+  }
+  return *left;
 }
 
 }  // namespace

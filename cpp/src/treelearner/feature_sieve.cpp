@@ -31,7 +31,7 @@ FeatureSieve<Cell>::FeatureSieve(const SplitRules& rules, const Quantization& qu
 template <typename Cell>
 bool FeatureSieve<Cell>::Prepare(const Quantization& quantization) {
   const Regularization& regularization = rules_.regularization();
-  if (std::is_same_v<Cell, DoubleCell> || !leaf_.compares_plain_gains || leaf_.listing ||
+  if (std::is_same_v<Cell, DoubleCell> || !leaf_.compares_gains || leaf_.listing ||
       leaf_.threshold_draws || leaf_.bounds_by_threshold || !scanner_.has_free_outputs() ||
       regularization.l1 > 0) {
     return false;
@@ -65,6 +65,7 @@ bool FeatureSieve<Cell>::Prepare(const Quantization& quantization) {
   const double score_to_beat = (rules_.GainToBeat(terms) + terms.parent_score) / score_unit;
   const double contrast_to_beat = (score_to_beat - gradient * terms_.slope) / both_sides;
   rounding_ = kScoreMargin * score_to_beat / both_sides;
+  break_even_ = std::max(contrast_to_beat, 0.0);
   fails_below_ = SurelyBelow(contrast_to_beat);
   splits_above_ = SurelyAbove(contrast_to_beat);
   return std::isfinite(splits_above_);
@@ -95,17 +96,24 @@ template <typename Cell>
 void FeatureSieve<Cell>::Add(size_t position, const FeatureLayout& layout, const Cell* cells) {
   if (leaf_.candidates.empty() || leaf_.Skips(position)) return;
   const int feature = leaf_.features[position];
-  if (!applies_ || layout.is_categorical || rules_.Monotone(feature) != 0 ||
+  const double contribution = rules_.Contribution(feature);
+  if (!applies_ || layout.is_categorical || rules_.Monotone(feature) != 0 || contribution > 1 ||
       rules_.HasPreferredSplits(feature)) {
     return Scan(position, layout, cells);
   }
-  const double contrast = TopContrast(layout, cells);
+  double contrast = TopContrast(layout, cells);
   if (contrast < fails_below_) return;
   if (!(contrast > splits_above_)) return Scan(position, layout, cells);
   leaf_.candidates.MarkOutdone(position);
+  // This shrinks a contrast's error no less than the contrast, so the margins still hold.
+  if (contribution < 1) contrast = break_even_ + contribution * (contrast - break_even_);
   if (contrast < outdone_below_) return;
+  if (contrast > leading_) {
+    outdone_below_ = SurelyBelow(contrast);
+    if (leading_ < outdone_below_) contenders_.clear();
+    leading_ = contrast;
+  }
   contenders_.push_back({contrast, position, &layout, cells});
-  if (contrast > leading_) outdone_below_ = SurelyBelow(leading_ = contrast);
 }
 
 template <typename Cell>

@@ -43,6 +43,7 @@ class FeatureSieve {
   ContrastTerms terms_ = {};
   double root_error_ = 0;     // The most that a contrast's square root is off by, beside its share.
   double rounding_ = 0;       // The most that rounding in the gain itself is worth.
+  double break_even_ = 0;     // Only what a contrast has above this is scaled by feature_contri.
   double fails_below_ = 0;    // No split gains enough.
   double splits_above_ = 0;   // Some split does.
   double outdone_below_ = 0;  // Another feature's is better.

@@ -22,6 +22,7 @@ Tree FinishTree(const SplitRules& rules, const GrowingTree& nodes, std::span<con
   }
 
   Tree tree;
+  tree.Reserve(node_of_leaf.size());
   std::vector<double> outputs(nodes.size());
   if (!split_nodes.empty()) outputs[kRootNode] = rules.regularization().RootOutput(sums[kRootNode]);
   for (const int id : split_nodes) {

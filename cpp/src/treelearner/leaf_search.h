@@ -101,8 +101,9 @@ struct LeafSearch {
   ThresholdBounds bounds_by_threshold;
   // If set, each feature may try only one threshold, drawn from this.
   std::optional<Random> threshold_draws;
-  // Whether features compete on their plain gains, so that an outdone one need not be worked out.
-  bool compares_plain_gains = false;
+  // Whether features compete on their gains and feature_contri alone, so that an outdone one need
+  // not be worked out.
+  bool compares_gains = false;
   // If set, it has a list for each feature of the data, to which a scan adds every split.
   std::vector<ListedSplit>* listing = nullptr;
 

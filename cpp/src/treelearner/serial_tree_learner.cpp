@@ -249,15 +249,20 @@ LeafSearch SerialTreeLearner::PrepareSearch(int id, std::span<const int> feature
   if (!is_wanted || !rules_.CanBeSplit(node.sum, node.depth)) return search;
 
   search.candidates.resize(engine_->chooses_feature() ? !features.empty() : features.size());
-  search.compares_plain_gains = config_.feature_contri.empty() && config_.monotone_penalty == 0 &&
-                                !costs_.is_coupled() && !costs_.is_lazy();
+  search.compares_gains =
+      config_.monotone_penalty == 0 && !costs_.is_coupled() && !costs_.is_lazy();
   constraints_.Constrain(&search);
   if (config_.extra_trees) {
     search.threshold_draws = Random(config_.extra_seed, RandomUse::kExtraTrees).Fork(node.path_key);
   }
   if (config_.feature_fraction_bynode < 1) {
-    std::vector<int> population = tree_features_;
-    column_sampler_.KeepAllowed(PathFeatures(nodes_, id), &population);
+    std::span<const int> population = tree_features_;
+    std::vector<int> allowed;
+    if (column_sampler_.constrains_interactions()) {
+      allowed = tree_features_;
+      column_sampler_.KeepAllowed(PathFeatures(nodes_, id), &allowed);
+      population = allowed;
+    }
     const Random draws =
         Random(config_.feature_fraction_seed, RandomUse::kNodeColumns).Fork(node.path_key);
     search.is_skipped = column_sampler_.SkippedAtNode(population, features, draws);

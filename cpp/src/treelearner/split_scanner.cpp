@@ -37,7 +37,8 @@ SplitScanner<Cell>::SplitScanner(const SplitRules& rules, const Quantization& qu
       quantization_(quantization),
       leaf_(leaf),
       scratch_(*scratch),
-      leaf_terms_(rules.LeafTerms(leaf.sum, leaf.output, leaf.bounds)) {
+      leaf_terms_(rules.LeafTerms(leaf.sum, leaf.output, leaf.bounds)),
+      compares_plain_gains_(leaf.compares_gains && rules.config().feature_contri.empty()) {
   const double gradient_unit = quantization.gradient_unit, hessian_unit = quantization.hessian_unit;
   screen_terms_ = {0,
                    0,
@@ -156,12 +157,12 @@ void SplitScanner<Cell>::ScreenSweep(const Sweep& sweep) {
   };
   // Once the feature is known to have a split, only one that outdoes all the others matters.
   const auto score_to_beat = [&] {
-    return score_of(leaf_.compares_plain_gains && best_->exists() ? leading_gain_ : gain_to_beat_);
+    return score_of(compares_plain_gains_ && best_->exists() ? leading_gain_ : gain_to_beat_);
   };
   if (top < score_to_beat()) return;
   const bool surely_splits = screen_is_exact_ && terms_.monotone == 0 &&
                              top * kScreenMargin * kScreenMargin > score_to_beat();
-  if (leaf_.compares_plain_gains && surely_splits && top < score_of(leading_gain_)) {
+  if (compares_plain_gains_ && surely_splits && top < score_of(leading_gain_)) {
     best_->is_outdone = true;
     return;
   }

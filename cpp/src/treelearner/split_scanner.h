@@ -72,6 +72,7 @@ class SplitScanner {
   const LeafSearch& leaf_;
   ScanScratch& scratch_;
   const GainTerms leaf_terms_;
+  const bool compares_plain_gains_;
   ScanTerms screen_terms_;
   double screen_unit_;  // What a score of 1 from the kernel stands for.
   bool can_screen_;

@@ -202,6 +202,7 @@ std::vector<GradientSum> TreeGradients::PreciseSums(const Context& context,
   const SumGrid hessian_grid = hessian_spread_.Grid(num_rows_);
   const auto& kernels = simd::Active<QuantizeKernels>();
   std::vector<Total> totals;
+  totals.reserve(nodes.size());
   for (const int node : nodes) totals.push_back({{}, partition_.NumRows(node)});
 
   VisitLeafType(std::ssize(nodes), [&]<typename Leaf>(Leaf) {

@@ -24,6 +24,9 @@ void ExpectTheOutcomeOfScanningAll(const Quantization& quantization, std::mt1993
   config.min_sum_hessian_in_leaf = Pick(random, {0.0, 1e-3, 20.0});
   config.lambda_l2 = Pick(random, {0.0, 1e-30, 2.0, 1e4});
   config.min_gain_to_split = Pick(random, {0.0, 0.0, 0.3});
+  if (random() % 2) config.feature_contri.resize(kFeatures);
+  for (double& contribution : config.feature_contri)
+    contribution = Pick(random, {1.0, 1.0, 0.999999, 0.3, 0.3, 1e-20, 0.0, -1.0, 1.2});
   const std::vector<BinMapper> mappers(kFeatures);
   const SplitRules rules(config, mappers);
 
@@ -56,24 +59,28 @@ void ExpectTheOutcomeOfScanningAll(const Quantization& quantization, std::mt1993
     leaf->sum = quantization.Decode(total);
     leaf->features = features;
     leaf->candidates.resize(kFeatures);
-    leaf->compares_plain_gains = leaf == &sieved;
+    leaf->compares_gains = leaf == &sieved;
     FeatureSieve<Cell> sieve(rules, quantization, leaf, &scratch);
     for (const int feature : features) sieve.Add(feature, layouts[feature], cells[feature].data());
     sieve.Finish();
   }
+  const auto priority = [&](int feature) {
+    const SplitCandidate* found = scanned.candidates.Find(feature);
+    return found ? (found->gain - config.min_gain_to_split) * rules.Contribution(feature) : 0;
+  };
   double best = 0;
-  for (const int feature : features) best = std::max(best, scanned.candidates[feature].gain);
+  for (const int feature : features) best = std::max(best, priority(feature));
   for (const int feature : features) {
     ASSERT_EQ(sieved.candidates.HasSplit(feature), scanned.candidates.HasSplit(feature));
-    if (scanned.candidates[feature].gain != best) continue;
-    ASSERT_EQ(sieved.candidates[feature].gain, best);
+    if (best == 0 || priority(feature) != best) continue;
+    ASSERT_EQ(sieved.candidates[feature].gain, scanned.candidates[feature].gain);
     ASSERT_EQ(sieved.candidates[feature].left, scanned.candidates[feature].left);
   }
 }
 
 TEST(FeatureSieve, KeepsEveryBestSplitAndKnowsWhichFeaturesHaveOne) {
   std::mt19937 random(1);
-  for (int trial = 0; trial < 400; ++trial) {
+  for (int trial = 0; trial < 1000; ++trial) {
     const int rows = trial % 2 ? 1000 : 1'000'000;
     const Spread spread = {0, -2, static_cast<double>(rows)};
     const Quantization quantization = ChooseFixedPoint(rows, spread, &spread);
