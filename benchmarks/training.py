@@ -7,6 +7,7 @@ Each run has a process of its own. The libraries take turns, and the median is r
 """
 
 import argparse
+import itertools
 import json
 import multiprocessing
 import os
@@ -18,6 +19,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 from training_peers import LIBRARIES, trainer
@@ -122,6 +124,8 @@ def main() -> None:
     parser.add_argument("--chart", type=Path, help="a picture to write")
     args = parser.parse_args()
     peers = {LIBRARIES[name][0] for name in args.libraries if not name.startswith(OURS)}
+    for missing in itertools.filterfalse(find_spec, peers):
+        print(f"{missing} is not installed, so the lead over the fastest peer may be overstated")
     multiprocessing.set_forkserver_preload(["training_workloads", *peers])
 
     table: dict[str, dict[int, Results]] = {}

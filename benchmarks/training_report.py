@@ -14,7 +14,7 @@ class Result(NamedTuple):
     loss: float
     megabytes: float
 
-    def counts(self, lightgbm: "Result | None") -> bool:
+    def counts(self, lightgbm: Result | None) -> bool:
         return lightgbm is None or self.loss <= lightgbm.loss * LOSS_TOLERANCE
 
 

@@ -1,4 +1,4 @@
-find_package(Python 3.11 REQUIRED
+find_package(Python 3.14 REQUIRED
              COMPONENTS Interpreter Development.Module Development.SABIModule NumPy)
 
 add_custom_command(
@@ -9,7 +9,7 @@ add_custom_command(
   DEPFILE _core.cpp.dep
   VERBATIM)
 
-python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI _core.cpp)
+python_add_library(_core MODULE USE_SABI 3.14 WITH_SOABI _core.cpp)
 target_link_libraries(_core PRIVATE leafwise_core)
 target_include_directories(_core SYSTEM PRIVATE ${Python_NumPy_INCLUDE_DIRS})
 # Only glue is generated, and optimising it harder doubles the build time. -O1 would keep the

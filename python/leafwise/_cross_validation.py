@@ -24,7 +24,7 @@ from leafwise._trainer import hold_raw_data
 from leafwise.booster import Booster, InitModel, as_booster
 from leafwise.callback import Callback
 from leafwise.dataset import Dataset
-from leafwise.errors import LightGBMError
+from leafwise.errors import LightGBMError, cause_of
 from leafwise.formats import read_file
 from leafwise.parameters import overridden
 
@@ -61,7 +61,7 @@ class CVBooster:
             texts, best_iteration = saved["boosters"], int(saved["best_iteration"])
             self.boosters = [Booster(model_str=text) for text in texts]
         except (KeyError, OverflowError, RecursionError, TypeError, ValueError) as error:
-            raise LightGBMError(f"This is not a saved CVBooster: {error}") from None
+            raise LightGBMError(f"This is not a saved CVBooster: {cause_of(error)}") from None
         self.best_iteration = best_iteration
         return self
 

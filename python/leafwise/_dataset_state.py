@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,9 +19,6 @@ from leafwise.fields import FIELD_NAMES, Fields
 from leafwise.parameters import PARAMETERS, checked, main_name, overridden, with_roles
 from leafwise.schema import Schema, columns_in_parameter
 from leafwise.sources import Source, take_rows, weak_reference
-
-_P = ParamSpec("_P")
-_R = TypeVar("_R")
 
 KEEP_RAW_DATA = "make the Dataset with free_raw_data=False"
 
@@ -41,11 +38,11 @@ class RawRows:
         return results if self.rows is None else results[self.rows]
 
 
-def _one_thread_at_a_time(
-    method: Callable[Concatenate["DatasetState", _P], _R],
-) -> Callable[Concatenate["DatasetState", _P], _R]:
+def _one_thread_at_a_time[**P, R](
+    method: Callable[Concatenate[DatasetState, P], R],
+) -> Callable[Concatenate[DatasetState, P], R]:
     @wraps(method)
-    def locked(self: "DatasetState", /, *args: _P.args, **kwargs: _P.kwargs) -> _R:
+    def locked(self: DatasetState, /, *args: P.args, **kwargs: P.kwargs) -> R:
         with self._lock:
             return method(self, *args, **kwargs)
 
@@ -61,14 +58,14 @@ class DatasetState:
     group: Any
     init_score: Any
     position: Any
-    reference: "DatasetState | None"
+    reference: DatasetState | None
     categorical_feature: Any
     params: dict[str, Any] | None
     free_raw_data: bool
     version = 0
 
     _given_names: Any = "auto"
-    _whole: "DatasetState | None" = None  # What this is a subset of.
+    _whole: DatasetState | None = None  # What this is a subset of.
     _given_rows: NDArray[Any] | None = None  # Of that.
     _binned: Binned | None = None
     _has_fixed_bins = False  # They were agreed with the other parts of the data.

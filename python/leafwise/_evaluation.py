@@ -1,14 +1,14 @@
 """The results of metrics, and calling those written in Python."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 # (predictions, Dataset) -> (name, value, maximize), or a list of those.
-MetricFunction: TypeAlias = Callable[[NDArray[np.float64], Any], Any]
-MetricFunctions: TypeAlias = MetricFunction | Sequence[MetricFunction] | None
+type MetricFunction = Callable[[NDArray[np.float64], Any], Any]
+type MetricFunctions = MetricFunction | Sequence[MetricFunction] | None
 
 
 class EvalResult(NamedTuple):

@@ -1,7 +1,7 @@
 """Dividing rows into folds. For a given seed, those of `cv` are the ones that LightGBM makes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,8 @@ from leafwise.fields import Fields
 HELD_OUT = "held-out"  # What results call the rows that training set aside for itself.
 BLOCKS = 5  # Enough for each block of rows to learn about itself from the others.
 
-Rows: TypeAlias = NDArray[np.intp]
-Split: TypeAlias = tuple[Rows, Rows]  # The rows to train on, and those to test on.
+type Rows = NDArray[np.intp]
+type Split = tuple[Rows, Rows]  # The rows to train on, and those to test on.
 
 
 def query_of_rows(group: NDArray[Any]) -> Rows:

@@ -121,7 +121,7 @@ def _margins(
         if calibration is not None and calibration["model"] == _fingerprint(model):
             saved = calibration["pairs"][pair]
             return np.fromiter(saved["margins"], np.float64), float(saved["jitter"])
-    except (LookupError, OverflowError, TypeError, ValueError):
+    except LookupError, OverflowError, TypeError, ValueError:
         raise LightGBMError("The model's calibration is corrupt") from None
     raise LightGBMError(
         f"The model {'is not' if calibration is None else 'has changed since it was'} calibrated. "

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def options_of(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> Options
 
 # The model, its prediction parameters, those given, start_iteration, num_iteration, the best
 # iteration and raw_score.
-Request: TypeAlias = tuple[_core.Model, dict[str, Any], dict[str, Any], int, int | None, int, bool]
+type Request = tuple[_core.Model, dict[str, Any], dict[str, Any], int, int | None, int, bool]
 
 
 class Call:
@@ -76,7 +76,7 @@ class Call:
 
     __slots__ = ("kind", "on_gpu", "options", "predictor", "request", "rounds", "score_row")
 
-    def __init__(self, request: Request, last: "Call | None") -> None:
+    def __init__(self, request: Request, last: Call | None) -> None:
         model, defaults, given, start, count, best_iteration, raw_score = request
         # A list or an array may be changed in place, and then still equal itself.
         self.request: Request | None = request if all(map(np.isscalar, given.values())) else None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from leafwise import _core
-from leafwise.errors import LightGBMError
+from leafwise.errors import LightGBMError, cause_of
 from leafwise.schema import Schema
 
 SPLIT_RULES = ("forcedsplits_filename", "preferred_splits")
@@ -85,7 +85,7 @@ def _reading(source: str) -> Iterator[None]:
     except KeyError as error:
         raise LightGBMError(f"A split in {source} has no {error}") from None
     except (OSError, OverflowError, RecursionError, TypeError, ValueError) as error:
-        raise LightGBMError(f"Cannot use {source}. {error}") from None
+        raise LightGBMError(f"Cannot use {source}. {cause_of(error)}") from None
 
 
 def _read_forced(text: str, schema: Schema) -> list[ForcedSplit]:

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,7 @@ from leafwise.parameters import by_main_name, checked, main_name, overridden, wi
 from leafwise.schema import Schema
 
 # (raw scores, the training Dataset) -> (gradients, hessians)
-ObjectiveFunction: TypeAlias = Callable[[NDArray[np.float64], Dataset], tuple[Any, Any]]
+type ObjectiveFunction = Callable[[NDArray[np.float64], Dataset], tuple[Any, Any]]
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Trainer:
         with self._lock:
             self._start_model, self._boosting = model, None
 
-    def on(self, train_set: Dataset) -> "Trainer":
+    def on(self, train_set: Dataset) -> Trainer:
         """The same run on other training data."""
         trainer = Trainer(self.params, train_set, (self.model, self.schema))
         trainer.objective_function = self.objective_function

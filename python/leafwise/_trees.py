@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, pairwise
 from types import SimpleNamespace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from leafwise import _core
 
 # A list for each tree, end to end, and the offsets at which the lists start and end.
-Ragged: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int64]]
+type Ragged = tuple[NDArray[np.float64], NDArray[np.int64]]
 
 ARRAY_NAMES = _core.Model.tree_array_names()
 _REAL_ARRAYS = {

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from leafwise import _core
 from leafwise._split_rules import exact_thresholds, inline_rules
-from leafwise.errors import LightGBMError
+from leafwise.errors import LightGBMError, cause_of
 from leafwise.fields import Fields
 from leafwise.outline import Outline
 from leafwise.parameters import PARAMETERS
@@ -41,7 +41,7 @@ class Binned:
     def __reduce__(self) -> tuple[Any, ...]:
         return Binned, (self.data, self.schema, self.options, self.params)
 
-    def follows(self, other: "Binned") -> bool:
+    def follows(self, other: Binned) -> bool:
         """Whether a value has the same bin here as in `other`."""
         return self.data.has_bins_of(other.data) and other.schema.merged(self.schema) is not None
 
@@ -180,6 +180,6 @@ def _read_forced_bounds(path: str) -> dict[int, list[float]]:
     except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
         raise LightGBMError(
             f"Cannot read forcedbins_filename {path!r}, which must list objects with 'feature' "
-            f"and 'bin_upper_bound': {error!r}"
+            f"and 'bin_upper_bound': {cause_of(error)}"
         ) from None
     return forced

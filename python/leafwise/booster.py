@@ -4,7 +4,7 @@ import copy
 import os
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from numpy.typing import NDArray
 
@@ -36,7 +36,7 @@ from leafwise.parameters import (
     with_roles,
 )
 
-InitModel: TypeAlias = "Booster | str | os.PathLike[str] | None"
+type InitModel = Booster | str | os.PathLike[str] | None
 
 _PICKLE_VERSION = 1
 _DEFAULT_DECAY_RATE: float = _core.Config().refit_decay_rate
@@ -133,7 +133,7 @@ class Booster(ModelHolder):
                 data: {metric: float(value) for metric, value in metrics.items()}
                 for data, metrics in self._extra_state.pop("best_score", {}).items()
             }
-        except (AttributeError, OverflowError, TypeError, ValueError):
+        except AttributeError, OverflowError, TypeError, ValueError:
             raise LightGBMError("The model's best_score is corrupt") from None
 
     def model_from_string(self, model_str: str | dict[str, Any]) -> Self:
@@ -474,7 +474,7 @@ class Booster(ModelHolder):
         free_raw_data: bool = True,
         validate_features: bool = False,
         **kwargs: Any,
-    ) -> "Booster":
+    ) -> Booster:
         """A new Booster with the same splits, whose leaves have moved toward their best on `data`.
 
         A leaf keeps `decay_rate` of its old value. `kwargs` are parameters, and the other arguments

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 from leafwise._evaluation import EvalResult, describe
 from leafwise.log import log_info, log_warning
@@ -39,7 +39,7 @@ class CallbackEnv:
     evaluation_result_list: list[EvalResult] | None  # None before the round.
 
 
-Callback: TypeAlias = Callable[[CallbackEnv], object]
+type Callback = Callable[[CallbackEnv], object]
 
 
 class EarlyStopException(Exception):

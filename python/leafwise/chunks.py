@@ -20,7 +20,7 @@ class Chunked:
 
     chunks: list[tuple[NDArray[Any], NDArray[np.uint8] | None, int]]
 
-    def head(self) -> "Chunked":
+    def head(self) -> Chunked:
         """Just the first row."""
         values, validity, first_bit = self.chunks[0]
         bitmap = None if validity is None else validity[first_bit // 8 :][:1]

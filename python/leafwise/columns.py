@@ -6,7 +6,7 @@ Dates and durations become seconds. With `only_used`, a reader may leave out lab
 import math
 import sys
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from leafwise.arrays import READABLE_DTYPES, as_numbers, to_seconds
 from leafwise.chunks import Chunked
 from leafwise.errors import LightGBMError
 
-Label: TypeAlias = str | int | float | bool
+type Label = str | int | float | bool
 
 # Up to this many rows, Python encodes labels sooner than a library starts to.
 _FEW_ROWS = 64
@@ -31,7 +31,7 @@ class Labelled:
     is_ordered: bool = False
 
 
-Column: TypeAlias = NDArray[Any] | Chunked | Labelled
+type Column = NDArray[Any] | Chunked | Labelled
 
 
 def as_label(value: object) -> Label:

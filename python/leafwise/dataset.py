@@ -59,13 +59,13 @@ class Dataset(DatasetState):
         2
     """
 
-    reference: "Dataset | None"
+    reference: Dataset | None
 
     def __init__(
         self,
         data: Any,
         label: Any = None,
-        reference: "Dataset | None" = None,
+        reference: Dataset | None = None,
         weight: Any = None,
         group: Any = None,
         init_score: Any = None,
@@ -118,7 +118,7 @@ class Dataset(DatasetState):
         init_score: Any = None,
         params: dict[str, Any] | None = None,
         position: Any = None,
-    ) -> "Dataset":
+    ) -> Dataset:
         """A Dataset that has this one as its reference."""
         return Dataset(
             data,
@@ -132,9 +132,7 @@ class Dataset(DatasetState):
             position=position,
         )
 
-    def subset(
-        self, used_indices: Iterable[int], params: dict[str, Any] | None = None
-    ) -> "Dataset":
+    def subset(self, used_indices: Iterable[int], params: dict[str, Any] | None = None) -> Dataset:
         """The given rows, in ascending order, under the same bins. It needs no raw data."""
         subset = self.create_valid(None, params=self.params if params is None else params)
         subset.categorical_feature = self.categorical_feature
@@ -149,7 +147,7 @@ class Dataset(DatasetState):
         dataset_file.save(filename, self._for_training(None), self._built_fields("save"))
         return self
 
-    def add_features_from(self, other: "Dataset") -> Self:
+    def add_features_from(self, other: Dataset) -> Self:
         """Appends the features of `other`, which has the same rows. Both must be constructed."""
         ours, theirs = self._binned, other._binned
         if ours is None or theirs is None:
@@ -216,7 +214,7 @@ class Dataset(DatasetState):
         self.categorical_feature = features
         return self
 
-    def set_reference(self, reference: "Dataset") -> Self:
+    def set_reference(self, reference: Dataset) -> Self:
         """Takes the bins of `reference` from now on. Other bins than its own need the raw data."""
         if self.get_ref_chain() & reference.get_ref_chain():
             return self
@@ -226,7 +224,7 @@ class Dataset(DatasetState):
         self.reference = reference
         return self
 
-    def get_ref_chain(self, ref_limit: int = 100) -> set["Dataset"]:
+    def get_ref_chain(self, ref_limit: int = 100) -> set[Dataset]:
         """This Dataset, its reference, that one's reference and so on, up to `ref_limit` in all."""
         chain: set[Dataset] = set()
         link: Dataset | None = self

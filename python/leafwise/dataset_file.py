@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from leafwise import _core
 from leafwise._atomic import atomic_writer
 from leafwise.binning import Binned
-from leafwise.errors import LightGBMError
+from leafwise.errors import LightGBMError, cause_of
 from leafwise.fields import Fields
 from leafwise.schema import Schema
 
@@ -75,7 +75,9 @@ def load(path: str | os.PathLike[str]) -> tuple[Binned, dict[str, NDArray[Any]]]
             raise ValueError("its labels or names do not fit its bins")
         options = {name: str(text) for name, text in header["options"].items()}
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise LightGBMError(f"Cannot load the Dataset file {os.fspath(path)}: {error}") from None
+        raise LightGBMError(
+            f"Cannot load the Dataset file {os.fspath(path)}: {cause_of(error)}"
+        ) from None
     options["linear_tree"] = str(int(data.has_raw_values))
     return Binned(data, schema, options), {name: a for name, a in fields.items() if len(a)}
 

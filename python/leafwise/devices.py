@@ -17,7 +17,7 @@ def is_on_gpu(data: Any) -> bool:
         return False
     try:
         return data.__dlpack_device__()[0] in _CUDA_MEMORY
-    except (TypeError, BufferError):  # An Arrow array of text, say, has no place in DLPack.
+    except TypeError, BufferError:  # An Arrow array of text, say, has no place in DLPack.
         return False
 
 

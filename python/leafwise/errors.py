@@ -1,7 +1,6 @@
 """The library's exception and warnings."""
 
 import os
-import sys
 import warnings
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -17,7 +16,11 @@ class LGBMDeprecationWarning(FutureWarning):
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:
     """Issues a Python warning at the line that called into the library."""
-    level, frame = 1, sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        level, frame = level + 1, frame.f_back
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(message, category, skip_file_prefixes=(_PACKAGE,))
+
+
+def cause_of(error: Exception) -> str:
+    """Why a file could not be read, where Python's own words would not tell."""
+    if isinstance(error, RecursionError):
+        return "JSON that is nested so deeply cannot be read"
+    return f"{error} is missing" if isinstance(error, KeyError) else str(error)

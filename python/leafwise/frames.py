@@ -117,7 +117,7 @@ class ArrowFrame(Frame):
         try:
             (batch,) = batches
             matrix: NDArray[Any] = batch.to_tensor(null_to_nan=True).to_numpy()
-        except (TypeError, ValueError, NotImplementedError):
+        except TypeError, ValueError, NotImplementedError:
             return None
         return matrix if matrix.dtype in READABLE_DTYPES else None
 

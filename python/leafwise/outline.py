@@ -32,7 +32,7 @@ class Outline:
     @classmethod
     def of_columns(
         cls, start: Schema, continues: bool, columns: Sequence[Column | None], is_checked: bool
-    ) -> "Outline":
+    ) -> Outline:
         """The outline of a frame, which has a column or None for each feature of `start`."""
         start = start.placed_by(columns)
         labelled, numeric = {}, set()
@@ -45,7 +45,7 @@ class Outline:
                 numeric.add(feature)
         return cls(start, continues, True, labelled, frozenset(numeric), is_checked)
 
-    def merged(self, later: "Outline") -> "Outline":
+    def merged(self, later: Outline) -> Outline:
         """The outline of these rows and then some later ones. Refuses columns that disagree."""
         if self.is_frame != later.is_frame:
             raise LightGBMError("Some parts of the data are frames, and others are not")
@@ -86,7 +86,7 @@ class Outline:
 
         return {feature for feature in schema.labels if is_categorical(self.labelled.get(feature))}
 
-    def _features_of(self, later: "Outline") -> Sequence[int]:
+    def _features_of(self, later: Outline) -> Sequence[int]:
         """Which of these features each of the later ones is."""
         ours, theirs = self.start.column_names or [], later.start.column_names or []
         if self.start.num_features != later.start.num_features and not (ours and theirs):

@@ -62,7 +62,7 @@ class Schema:
     @classmethod
     def from_lightgbm(
         cls, names: Sequence[str], pandas_categorical: Any, categorical_features: Iterable[int]
-    ) -> "Schema":
+    ) -> Schema:
         """The schema of a model that LightGBM wrote."""
         names = list(names)
         schema = cls(len(names), None if names == _default_names(len(names)) else names)
@@ -86,7 +86,7 @@ class Schema:
         return state | {"labels": labels, "ignored": sorted(self.ignored)}
 
     @classmethod
-    def from_state(cls, state: Any) -> "Schema":
+    def from_state(cls, state: Any) -> Schema:
         """The reverse of `to_state`, for a state that may be corrupt."""
         try:
             labels = {feature: _checked_labels(labels) for feature, labels in state["labels"]}
@@ -112,7 +112,7 @@ class Schema:
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
-    def renamed(self, names: Iterable[object]) -> "Schema":
+    def renamed(self, names: Iterable[object]) -> Schema:
         """The same features under other names."""
         given = [str(name) for name in names]
         if len(given) != self.num_features:
@@ -123,7 +123,7 @@ class Schema:
         refuse_repeats(given)
         return replace(self, given_names=given)
 
-    def joined(self, other: "Schema") -> "Schema":
+    def joined(self, other: Schema) -> Schema:
         """These features, then those of `other`, whose names get a prefix if they are taken."""
         names = dict.fromkeys(self.names)
         for name in other.names:
@@ -137,7 +137,7 @@ class Schema:
             ignored=self.ignored | {shift + at for at in other.ignored},
         )
 
-    def merged(self, other: "Schema") -> "Schema | None":
+    def merged(self, other: Schema) -> Schema | None:
         """This schema with the labels that `other` appends, or None if their codes disagree."""
         if self is other:
             return self
@@ -161,7 +161,7 @@ class Schema:
             labels[feature] = max(ours, theirs, key=len)
         return placed if labels == placed.labels else replace(placed, labels=labels)
 
-    def extended(self, columns: Sequence[Column | None]) -> "Schema":
+    def extended(self, columns: Sequence[Column | None]) -> Schema:
         """This schema with the labels that are new in `columns` appended."""
         placed = self.placed_by(columns)
         labels = dict(placed.labels)
@@ -272,7 +272,7 @@ class Schema:
             for feature, labels in self.labels.items()
         }
 
-    def placed_by(self, columns: Sequence[Column | None]) -> "Schema":
+    def placed_by(self, columns: Sequence[Column | None]) -> Schema:
         """This schema with its `unplaced_labels` given to the columns of categories."""
         if self.unplaced_labels is None:
             return self
@@ -284,7 +284,7 @@ class Schema:
             )
         return placed
 
-    def _placed(self, features: list[int]) -> "Schema":
+    def _placed(self, features: list[int]) -> Schema:
         lists = self.unplaced_labels
         if lists is None or len(lists) != len(features):
             return self

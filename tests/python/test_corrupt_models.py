@@ -132,9 +132,14 @@ def test_a_cycle_in_a_dump_is_refused():
         leafwise.Booster(model_str=dump)
 
 
-def test_endless_nesting_is_refused():
-    with pytest.raises(LightGBMError, match="recursion"):
-        leafwise.Booster(model_str='{"a":' * 200_000)
+def test_endless_nesting_is_refused(tmp_path):
+    (path := tmp_path / "deep.json").write_text('{"a":' * 200_000)
+    for model in (leafwise.Booster, leafwise.CVBooster):
+        with pytest.raises(LightGBMError, match="nested so deeply"):
+            model(model_file=path)
+    for name in ("forcedsplits_filename", "forcedbins_filename"):
+        with pytest.raises(LightGBMError, match="nested so deeply"):
+            leafwise.train({name: str(path)}, leafwise.Dataset([[0], [1]], [0, 1]))
 
 
 def test_a_file_that_is_no_model_is_refused(tmp_path):

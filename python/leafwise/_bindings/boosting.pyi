@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import TypeAlias, final
+from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from leafwise._bindings.network import Network
 from leafwise._bindings.table import Table
 
 # Flat, class by class.
-_Scores: TypeAlias = NDArray[np.float64]
+type _Scores = NDArray[np.float64]
 
 def follows_bins(model: Model, data: BinnedData) -> bool:
     """Whether the bins alone tell which leaf of each tree a row reaches."""

@@ -1,15 +1,15 @@
 from collections.abc import Mapping, Sequence
-from typing import TypeAlias, final
+from typing import final
 
 import numpy as np
 from numpy.typing import NDArray
 
 # One array from every tree, end to end, and the offsets at which each tree's part starts and ends.
-_Ragged: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int64]]
+type _Ragged = tuple[NDArray[np.float64], NDArray[np.int64]]
 # For an array's values and for its lists' sizes: the bytes, and how many each number takes.
-_Packed: TypeAlias = Sequence[tuple[bytes, int]]
+type _Packed = Sequence[tuple[bytes, int]]
 # used, min_value, max_value, categories
-_FeatureInfo: TypeAlias = tuple[bool, float, float, list[int]]
+type _FeatureInfo = tuple[bool, float, float, list[int]]
 
 @final
 class UncheckedTrees:

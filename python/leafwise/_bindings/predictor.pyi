@@ -1,4 +1,4 @@
-from typing import Any, Literal, TypeAlias, final
+from typing import Any, Literal, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,7 +7,7 @@ from leafwise._bindings.model import Model
 from leafwise._bindings.table import Table
 
 # data, indices, indptr
-_Csr: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64]]
+type _Csr = tuple[NDArray[np.float64], NDArray[np.int32], NDArray[np.int64]]
 
 @final
 class Predictor:

@@ -1,11 +1,11 @@
 from collections.abc import Iterable
-from typing import Any, TypeAlias, final
+from typing import Any, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 # Values, maybe with a bitmap of those that are not null, and the place of its first bit.
-Chunk: TypeAlias = tuple[NDArray[Any], NDArray[np.uint8] | None, int]
+type Chunk = tuple[NDArray[Any], NDArray[np.uint8] | None, int]
 
 @final
 class Table:

@@ -25,7 +25,7 @@ import uuid
 import weakref
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 from dask.array import Array
@@ -33,8 +33,6 @@ from distributed import Client, Future, default_client, futures_of, get_worker
 from distributed.protocol import to_serialize
 
 from leafwise.errors import LightGBMError
-
-_T = TypeVar("_T")
 
 # Dask gives up on a silent connection after 30 s. Waiting longer lets it notice a vanished machine
 # first, and then it can rebuild the data.
@@ -150,7 +148,7 @@ class Cluster:
         if self.client.status != "running":
             raise WorkerLostError("The client has lost its cluster") from None
 
-    def block(self, coroutine: Coroutine[Any, Any, _T], check: Callable[[], None]) -> _T:
+    def block[T](self, coroutine: Coroutine[Any, Any, T], check: Callable[[], None]) -> T:
         """Runs `coroutine` on the client's loop, unless `check` or Ctrl-C raises meanwhile."""
         outcome = asyncio.run_coroutine_threadsafe(coroutine, self.client.loop.asyncio_loop)
         try:

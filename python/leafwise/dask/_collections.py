@@ -23,7 +23,7 @@ class Partitions:
     cluster: Cluster
     futures: list[Future]
 
-    def map(self, function: Callable[..., Any], *others: "Partitions") -> "Partitions":
+    def map(self, function: Callable[..., Any], *others: Partitions) -> Partitions:
         """`function` of each partition and the same of `others`. Dask can rebuild the results."""
         futures = self.cluster.map(function, self.futures, *(other.futures for other in others))
         return Partitions(self.cluster, futures)

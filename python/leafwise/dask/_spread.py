@@ -155,7 +155,7 @@ class SpreadDataset:
     def _locate_again(self) -> None:
         try:
             surveys = self._survey_all()
-        except (Interruption, WorkerLostError):
+        except Interruption, WorkerLostError:
             raise
         except Exception as error:
             raise WorkerLostError(f"Dask has failed to rebuild the data: {error!r}") from error

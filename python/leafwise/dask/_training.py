@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from distributed import Client
@@ -29,8 +29,6 @@ from leafwise.errors import LightGBMError
 from leafwise.log import log_from_core, log_warning
 from leafwise.parameters import PARAMETERS, by_main_name, overridden
 from leafwise.parts import AgreedBins
-
-_T = TypeVar("_T")
 
 # More deaths than this within one step are likely its own doing, as when memory runs out.
 _MOST_ATTEMPTS = 4
@@ -208,7 +206,7 @@ class ClusterTrainer:
             log_from_core(level, message)
         return report.result
 
-    def _surviving(self, step: Callable[[Crew], _T]) -> _T:
+    def _surviving[T](self, step: Callable[[Crew], T]) -> T:
         """Runs `step`, and if a worker dies runs it again on the data as Dask rebuilds it."""
         for attempt in range(1, _MOST_ATTEMPTS + 1):
             try:

@@ -182,7 +182,9 @@ def _as_table(rows: list[tuple[Any, ...]], schema: Schema) -> SplitExplanation:
 
     text = {
         "feature": objects(schema.names[feature] for feature in columns["feature"]),
-        "categories": objects(map(labelled, columns["feature"], columns["categories"])),
+        "categories": objects(
+            map(labelled, columns["feature"], columns["categories"], strict=True)
+        ),
         "ruled_out": objects(columns["ruled_out"]),
     }
     return SplitExplanation(

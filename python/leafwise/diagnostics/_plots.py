@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from leafwise.plotting import _optional, _without_math
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_Columns: TypeAlias = Mapping[str, NDArray[Any]]
+type _Columns = Mapping[str, NDArray[Any]]
 
 _MAIN, _ACCENT, _QUIET = "tab:blue", "tab:red", "0.7"
 _HEIGHT = 3.2

@@ -77,7 +77,7 @@ class Evidence:
     dates_differ: bool = False  # By which of the forms is taken.
     fitting_marks: tuple[int, int] = (0, 0)  # The cells that fit a decimal point, and a comma.
 
-    def merged(self, later: "Evidence") -> "Evidence":
+    def merged(self, later: Evidence) -> Evidence:
         """What these cells and some others show together."""
         if not (self.count and later.count):
             return self if self.count else later

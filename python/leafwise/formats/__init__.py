@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from leafwise.errors import LightGBMError
+from leafwise.errors import LightGBMError, cause_of
 from leafwise.formats.dump import from_dump, to_dump, to_json
 from leafwise.formats.saved_model import SavedModel
 from leafwise.formats.text_reader import from_text
@@ -15,7 +15,7 @@ from leafwise.formats.text_writer import to_text
 __all__ = ["SavedModel", "load", "load_file", "read_file", "to_dump", "to_json", "to_text"]
 
 # What reading raises on meeting a value of the wrong type or size.
-_SYMPTOMS = (AttributeError, IndexError, OverflowError, RecursionError, TypeError, ValueError)
+_SYMPTOMS = (AttributeError, LookupError, OverflowError, RecursionError, TypeError, ValueError)
 
 
 def load(source: str | Mapping[str, Any]) -> SavedModel:
@@ -27,10 +27,8 @@ def load(source: str | Mapping[str, Any]) -> SavedModel:
             return from_dump(source)
         text = source.lstrip("\ufeff \t\r\n")
         return from_dump(json.loads(text)) if text.startswith("{") else from_text(text)
-    except KeyError as error:
-        raise LightGBMError(f"Cannot load the model: {error} is missing") from None
     except _SYMPTOMS as error:
-        raise LightGBMError(f"Cannot load the model: {error}") from None
+        raise LightGBMError(f"Cannot load the model: {cause_of(error)}") from None
 
 
 def read_file(path: str | os.PathLike[str]) -> str:
