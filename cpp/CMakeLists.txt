@@ -24,7 +24,7 @@ if(LEAFWISE_SANITIZE)
   # Parsing these is most of an unoptimised build. In an optimised one they bring false warnings.
   target_precompile_headers(leafwise_core PRIVATE
     <algorithm> <cmath> <functional> <map> <memory> <mutex> <numeric> <optional> <span> <string>
-    <variant> <vector>)
+    <variant> <vector> <leafwise/boosting.h> <leafwise/dataset.h> <utils/parallel.h>)
 endif()
 if(USE_DOUBLE_PRECISION)
   target_compile_definitions(leafwise_core PUBLIC LEAFWISE_USE_DOUBLE_PRECISION)
@@ -47,6 +47,7 @@ function(add_kernel_target name enumerator)
   if(LEAFWISE_SANITIZE)
     # Unoptimised, they would define inline functions that other targets could be given.
     target_compile_options(leafwise_${name} PRIVATE -O1)
+    target_precompile_headers(leafwise_${name} PRIVATE <algorithm> <cmath> <simd/vector.h>)
   endif()
   target_sources(leafwise_core PRIVATE $<TARGET_OBJECTS:leafwise_${name}>)
 endfunction()

@@ -10,7 +10,8 @@ add_executable(leafwise_tests ${sources})
 target_include_directories(leafwise_tests PRIVATE .)
 target_link_libraries(leafwise_tests PRIVATE leafwise_core leafwise_internal GTest::gtest_main)
 target_compile_options(leafwise_tests PRIVATE -O0)
-target_precompile_headers(leafwise_tests PRIVATE <algorithm> <cmath> <random> <gtest/gtest.h>)
+target_precompile_headers(leafwise_tests PRIVATE <algorithm> <cmath> <random> <gtest/gtest.h>
+  <numeric> <leafwise/boosting.h> <leafwise/dataset.h> <utils/parallel.h>)
 # It runs every thread of every GPU kernel in turn.
 set_source_files_properties(cuda/stand_in.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 gtest_discover_tests(leafwise_tests DISCOVERY_MODE PRE_TEST)

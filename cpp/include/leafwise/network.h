@@ -2,8 +2,7 @@
 
 #include <cstddef>
 #include <span>
-
-#include "leafwise/buffer.h"
+#include <vector>
 
 namespace leafwise {
 
@@ -14,7 +13,7 @@ struct Config;
 // into the core uses it. Either call may throw, and the run is then over for every worker.
 class Network {
  public:
-  using Message = Buffer<std::byte>;
+  using Message = std::vector<std::byte>;
 
   Network(int rank, int size) : rank_(rank), size_(size) {}
   virtual ~Network() = default;

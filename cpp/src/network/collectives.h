@@ -14,6 +14,7 @@ namespace leafwise {
 
 template <typename T>
 std::span<const T> ItemsOf(const Network::Message& message) {
+  static_assert(alignof(T) <= __STDCPP_DEFAULT_NEW_ALIGNMENT__);
   return {reinterpret_cast<const T*>(message.data()), message.size() / sizeof(T)};
 }
 

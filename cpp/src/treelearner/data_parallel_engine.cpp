@@ -75,8 +75,7 @@ void DataParallelEngine::AddUp(const Context& context, std::span<const Job> jobs
       num_cells += layout.num_bins;
     }
   }
-  message_.resize(num_cells * sizeof(Cell));
-  Cell* const cells = reinterpret_cast<Cell*>(message_.data());
+  Cell* const cells = reinterpret_cast<Cell*>(WithRoom(message_, num_cells * sizeof(Cell)));
   for (Cell* next = cells; const std::span<Cell> piece : pieces) {
     next = std::ranges::copy(piece, next).out;
   }
