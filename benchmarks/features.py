@@ -8,6 +8,7 @@ Runs alternate between the libraries, and the table has medians in milliseconds.
 
 import argparse
 import copy
+import itertools
 import json
 import pickle
 import re
@@ -104,10 +105,14 @@ class Bench:
         return self.library.train(*self.setup(params), self.rounds, **options)
 
     def evaluation(self, objective, metric):
-        model = self.library.Booster(*self.setup({"objective": objective, "metric": metric}))
-        for _ in range(5):
-            model.update()
-        return model.eval_train
+        """Scores change between calls, as in training. Or the CPU would learn a sort's branches."""
+        params, data = self.setup({"objective": objective, "metric": metric})
+        models = [self.library.Booster(params, data) for _ in range(8)]
+        for rounds, model in enumerate(models, 1):
+            for _ in range(rounds):
+                model.update()
+        turns = itertools.cycle(models)
+        return lambda: next(turns).eval_train()
 
     def validated(self, **options):
         params, data = self.setup({})
